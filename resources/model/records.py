@@ -278,6 +278,8 @@ class Trial(Row):
     """This is a digest of the workload's own files, if it has any."""
     remarks: AsJson[list[str]] = []
     """These say what the attempt noticed about the builds, such as uncommitted changes."""
+    machines: AsJson[list[dict[str, str]]] = []
+    """These are facts about each worker's machine, such as its host, CPU, GPU and driver."""
 
     @property
     def is_rerun(self) -> bool:
