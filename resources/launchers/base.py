@@ -53,6 +53,8 @@ class Request:
     """If this is set, the workload may pause to take turns with another."""
     step: str = "run"
     """This names the script that `run` holds, on backends that submit scripts one by one."""
+    profile: bool = False
+    """If this is set, `run` gets `$PACECAR_PROFILE`, whose files reach `TrialFolder.profile`."""
 
     @property
     def environment_id(self) -> str:

@@ -31,6 +31,7 @@ from resources.launchers.base import (
 from resources.launchers.deadlines import Deadlines
 from resources.launchers.environments import Setups, watched
 from resources.launchers.logs import MAX_LOG_CHARS, TrialLog, Watcher
+from resources.launchers.profiles import move_profiles, with_profile_variable
 from resources.model.records import Outcome, now
 from resources.secrets import Masker
 from resources.storage.artifacts import TrialFolder
@@ -170,6 +171,7 @@ class Lifecycle:
 
     def collect_finished(self, request: Request, folder: TrialFolder) -> Launch | None:
         """Fetch the result of a workload that no run follows, if it has one. Delete nothing."""
+        request = with_profile_variable(request)
         execution = self._begin(request, folder)
         try:
             self.launcher.submit(request, folder, execution.log)
@@ -224,6 +226,7 @@ class Lifecycle:
 
     def _execute(self, trials: Sequence[tuple[Request, TrialFolder]]) -> dict[str, Launch]:
         started: dict[str, _Execution] = {}
+        trials = [(with_profile_variable(request), folder) for request, folder in trials]
         with ExitStack() as cleanup:
             try:
                 while trials:
@@ -313,6 +316,7 @@ class Lifecycle:
     def _collect(self, request: Request, folder: TrialFolder, ended: Ended) -> Ended:
         try:
             self.launcher.collect(request, folder)
+            move_profiles(request, folder)
         except Exception as error:
             if ended.outcome is Outcome.SUCCEEDED and isinstance(error, TargetUnreachable):
                 self._hand_over_if_retried(error)

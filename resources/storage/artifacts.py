@@ -22,6 +22,10 @@ class TrialFolder:
     def output(self, rank: int) -> Path:
         return self.path / f"worker-{rank}"
 
+    def profile(self, rank: int) -> Path:
+        """Return the folder with what a worker wrote to `$PACECAR_PROFILE`. It may not exist."""
+        return self.path / f"profile-{rank}"
+
     @property
     def packages(self) -> Path:
         """Return the file that lists the image's Python packages, if the launcher wrote one."""

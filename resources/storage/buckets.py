@@ -53,6 +53,12 @@ class BucketFolder:
         with self._explained("list"):
             list(self._objects(max_results=1, retry=None))
 
+    def make(self) -> None:
+        """Write the empty object that Cloud Storage FUSE shows as a folder."""
+        with self._explained("write to"):
+            blob = _client().bucket(self.bucket).blob(self._start)
+            blob.upload_from_string(b"", timeout=_TIMEOUT_S, retry=_retry())
+
     def upload(self, folder: Path) -> None:
         """Copy a folder's files here. Links are left out: they may point anywhere."""
         with self._explained("write to"):

@@ -23,7 +23,7 @@ from resources.launchers.helm.program import Helm
 from resources.launchers.helm.release import Ranks, Release
 from resources.launchers.helm.releases import Releases
 from resources.launchers.helm.settings import HelmTarget
-from resources.launchers.helm.values import Values, release_name, spec_of
+from resources.launchers.helm.values import Values, profile_name, release_name, spec_of
 from resources.launchers.kubernetes import diagnosis, labels
 from resources.launchers.kubernetes.api import GROUPS
 from resources.launchers.kubernetes.cluster_launcher import ClusterLauncher
@@ -105,10 +105,10 @@ class HelmLauncher(ClusterLauncher[HelmTarget]):
                 self._api.create(head | {"spec": job}, dry_run=True)
         return release, install
 
-    def _outputs(self, request: Request) -> RunFolders | None:
+    def _outputs(self, request: Request, start: str = "") -> RunFolders | None:
         if not (self._store and request.helm and request.helm.outputs):
             return None
-        return RunFolders(self._store, request.helm.outputs.folder, release_name(request))
+        return RunFolders(self._store, request.helm.outputs.folder, start or release_name(request))
 
     def submit(self, request: Request, folder: TrialFolder, log: TrialLog) -> None:
         self.placement = Placement(request.accelerator.name if request.accelerator else "cpu")
@@ -145,6 +145,8 @@ class HelmLauncher(ClusterLauncher[HelmTarget]):
         _, install = self._dry_run(request)
         if outputs := self._outputs(request):
             outputs.delete()  # What such a run left would be mixed into this one's.
+            if request.profile:
+                outputs.make(profile_name(request))
         self._made_nothing = False
         return install()
 
@@ -167,6 +169,9 @@ class HelmLauncher(ClusterLauncher[HelmTarget]):
         if not outputs.download(wanted.files, folder.output(0)):
             note = f"pacecar: no file in {outputs} fits {', '.join(wanted.files)}\n"
             log.write(0, note.encode())
+        if request.profile and (profiles := self._outputs(request, profile_name(request))):
+            remove_folder(folder.profile(0))
+            profiles.download(["*"], folder.profile(0))
 
     def delete(self, request: Request) -> None:
         release = self._trial[0] if self._trial and self._watch else None

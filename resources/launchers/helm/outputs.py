@@ -58,6 +58,7 @@ class RunFolders:
     """Downloads or deletes all folders that the chart made for one release."""
 
     def __init__(self, store: BucketFolder | VolumeFolder, folder: str, release: str) -> None:
+        self._parent = store / folder
         self._runs: _BucketRuns | _VolumeRuns
         if isinstance(store, BucketFolder):
             self._runs = _BucketRuns(store.bucket, (store / folder / release).prefix)
@@ -82,6 +83,10 @@ class RunFolders:
             return True
 
         return self._runs.fetch(keep)
+
+    def make(self, name: str) -> None:
+        """Make one of the release's folders, in which pods of any user may write."""
+        (self._parent / name).make()
 
     def delete(self) -> None:
         self._runs.delete()

@@ -56,6 +56,8 @@ class ChartOutputs(Section):
     """A file is downloaded if one of these globs matches its name or its path in that folder."""
     folder: Text = ""
     """The chart puts its trials' folders at this path in the target's `outputs`."""
+    mount: Text = ""
+    """The chart's pods have the target's `outputs` at this path. `$PACECAR_PROFILE` is below it."""
 
 
 class HelmSpec(Section):
@@ -115,6 +117,8 @@ class HelmSpec(Section):
         self._check_keys()
         if self.outputs and _leads_out(self.outputs.folder):
             raise ValueError("`outputs.folder` must be a path inside the target's `outputs`.")
+        if self.outputs and self.outputs.mount and not self.outputs.mount.startswith("/"):
+            raise ValueError("`outputs.mount` must be an absolute path in the chart's pods.")
         self.check_found(folder, None)
 
     def check_found(self, folder: Path, checkout: Path | None) -> None:

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 from typing import Any
 
 from resources.errors import PacecarError
@@ -12,6 +13,7 @@ from resources.launchers.helm.chart_files import ChartFiles
 from resources.launchers.helm.settings import HelmTarget
 from resources.launchers.helm.spec import HelmSpec
 from resources.launchers.kubernetes.worker_command import literal
+from resources.launchers.profiles import PROFILE_VARIABLE
 from resources.model.records import fingerprint
 from resources.secrets import Masker, secrets_in
 from resources.storage.buckets import BucketFolder
@@ -24,6 +26,11 @@ _SECRET_FIX = "Put it in a Kubernetes Secret, and have the chart name that."
 def release_name(request: Request) -> str:
     name = request.name
     return name if len(name) <= _MAX_NAME else f"{name[: _MAX_NAME - 13]}-{fingerprint(name)[:12]}"
+
+
+def profile_name(request: Request) -> str:
+    """Return the name of the folder that all pods of a profiled release write their profiles to."""
+    return f"{release_name(request)}-profile"
 
 
 def spec_of(request: Request, target: HelmTarget) -> HelmSpec:
@@ -51,6 +58,14 @@ def spec_of(request: Request, target: HelmTarget) -> HelmSpec:
     if spec.keys.bucket and not (target.outputs and target.outputs.bucket):
         fix = "Give it `outputs: gs://my-bucket` in pacecar.yaml."
         raise PacecarError(f"The suite has `helm.keys.bucket`, but its target has none. {fix}")
+    has_bucket = target.outputs and target.outputs.bucket
+    if request.profile and not (
+        spec.keys.env and spec.outputs and (spec.outputs.mount or has_bucket)
+    ):
+        raise PacecarError(
+            "The chart's pods would have no $PACECAR_PROFILE. Give the suite `helm.keys.env` and "
+            "`helm.outputs`, with `mount` if the target's `outputs` is a volume."
+        )
     return spec
 
 
@@ -102,6 +117,10 @@ class Values:
         store, outputs = self.target.outputs, self.files.spec.outputs
         if outputs and store and store.bucket:
             variables["PACECAR_OUTPUT_URL"] = str(BucketFolder.parse(store.bucket) / outputs.folder)
+        if outputs and self.request.profile:
+            inside = PurePosixPath(outputs.folder, profile_name(self.request))
+            top = outputs.mount or str(store and store.bucket)
+            variables[PROFILE_VARIABLE] = f"{top.rstrip('/')}/{inside}"
         ours = {name: literal(value) for name, value in variables.items()}
         there = self.files.value_at(key)
         if isinstance(there, dict):

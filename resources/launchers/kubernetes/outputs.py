@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from resources.errors import PacecarError
-from resources.folders import remove_folder, walk
+from resources.folders import make_folder, remove_folder, walk
 from resources.launchers.kubernetes.settings import OutputStore
 from resources.storage.buckets import BucketFolder
 
@@ -25,6 +25,11 @@ class VolumeFolder:
     def check(self) -> None:
         if not (self.path.is_dir() and os.access(self.path, os.R_OK | os.W_OK)):
             raise PacecarError(f"{self.path} is not a writable folder. {_FIX}")
+
+    def make(self) -> None:
+        """Make the folder, for pods of any user to write in."""
+        make_folder(self.path)
+        self.path.chmod(0o777)
 
     def download(self, folder: Path) -> None:
         """Copy plain files only, as a link made in a pod would point into this machine."""

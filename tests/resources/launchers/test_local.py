@@ -49,6 +49,23 @@ def test_a_script_stops_at_its_first_failure(bench, script, reason):
     assert "after" not in ended.log_tail
 
 
+def test_each_worker_of_a_profiled_trial_gets_a_folder_that_no_reader_sees(bench):
+    script = 'ls -A "$PACECAR_PROFILE"; echo $PACECAR_RANK > "$PACECAR_PROFILE/trace.json"'
+    before = 'echo "${PACECAR_PROFILE-unset}" > before'
+    ended = launch(bench, script, nodes=2, profile=True, before_trial=before)
+    assert (ended.outcome, ended.log_tail) == ("succeeded", "")
+    assert (bench.folder / "before").read_text() == "unset\n"
+    folder = TrialFolder(bench.folder / "trial")
+    for rank in range(2):
+        assert (folder.profile(rank) / "trace.json").read_text() == f"{rank}\n"
+        assert list(folder.output(rank).iterdir()) == []
+
+
+def test_the_callers_profile_folder_does_not_reach_a_trial(bench, monkeypatch):
+    monkeypatch.setenv("PACECAR_PROFILE", str(bench.folder))
+    assert launch(bench, 'echo "${PACECAR_PROFILE-unset}"').log_tail == "unset"
+
+
 def test_one_failing_worker_ends_the_others(bench):
     script = (
         'echo "I am $PACECAR_RANK of $PACECAR_NODES"; [ $PACECAR_RANK = 0 ] || exit 7; sleep 300'

@@ -66,6 +66,28 @@ def test_a_value_has_a_type_only_if_it_would_print_as_typed(request_for, typed, 
     assert argument in render(request)["command"]
 
 
+@pytest.mark.parametrize(
+    ("mount", "store", "folder"),
+    [
+        ("''", "gs://results/ml", "gs://results/ml/runs/trial-profile"),
+        ("/gcs/", "gs://results/ml", "/gcs/runs/trial-profile"),
+        ("/out", {"volume": {"nfs": {}}, "path": "/mnt"}, "/out/runs/trial-profile"),
+    ],
+)
+def test_only_a_profiled_release_is_told_its_profile_folder(request_for, mount, store, folder):
+    outputs = f"{{files: x, folder: runs, mount: {mount}}}"
+    request = request_for(f"{{chart: chart, keys: {{env: envs}}, outputs: {outputs}}}")
+    assert "PACECAR_PROFILE" not in str(render(request, outputs=store))
+    variables = render(replace(request, profile=True), outputs=store)["values"]["envs"]
+    assert {"name": "PACECAR_PROFILE", "value": folder} in variables
+
+
+def test_a_profile_on_a_volume_needs_the_mount(request_for):
+    request = request_for("{chart: chart, keys: {env: envs}, outputs: x}")
+    with pytest.raises(PacecarError, match="with `mount`"):
+        render(replace(request, profile=True), outputs={"volume": {"nfs": {}}, "path": "/mnt"})
+
+
 def test_a_chart_in_git_renders_offline(request_for, bench, monkeypatch):
     monkeypatch.setenv("PATH", "")
     general = bench.write("suites/values/a3ultra_values.yaml", "queue: null")

@@ -59,8 +59,9 @@ def test_a_shared_volume_carries_large_outputs_of_a_failed_trial(trials):
         pod=from_host(site) | {"securityContext": {"runAsUser": 1234}},
     )
     shared.chmod(0o777)
-    script = f"{WRITE}; head -c 9000000 /dev/urandom > large; exit 3"
-    ended = trials.launch(trials.request(script, env={"PYTHONPATH": site}), launcher)
+    script = f"{WRITE}; head -c 9000000 /dev/urandom > large; cp large $PACECAR_PROFILE; exit 3"
+    ended = trials.launch(trials.request(script, env={"PYTHONPATH": site}, profile=True), launcher)
+    assert (trials.folder.profile(0) / "large").stat().st_size == 9000000
     assert ended.reason == "exit code 3"
     assert ended.log_tail == ""
     assert installed_packages(trials.folder.packages) == {"jax": "0.4.30"}

@@ -51,16 +51,18 @@ def test_workers_get_values_and_files_and_send_outputs_back(open_launcher, hosts
     script = """
         printf %s "$root" > "$PACECAR_OUTPUT/value"; cp data/big "$PACECAR_OUTPUT"
         ln -s ~/.bashrc "$PACECAR_OUTPUT/link"; sleep 600 &
+        echo $PACECAR_RANK > "$PACECAR_PROFILE/trace"
         printf '%s' "$(cat made) $PACECAR_RANK/$PACECAR_NODES $PACECAR_COORDINATOR"
     """
     request = request_for(script, tmp_path, nodes=2, env={"root": value}, setup="echo set > made")
-    launch = run_trial(open_launcher(), replace(request, files=(tmp_path / "data",)))
+    launch = run_trial(open_launcher(), replace(request, files=(tmp_path / "data",), profile=True))
     assert launch.outcome == Outcome.SUCCEEDED
     assert launch.reason == ""
     folder = TrialFolder(tmp_path / "trial")
     for rank in range(2):
         outputs = {path.name: path.read_bytes() for path in folder.output(rank).iterdir()}
         assert outputs == {"value": value.encode(), "big": big}
+        assert (folder.profile(rank) / "trace").read_text() == f"{rank}\n"
         assert folder.log(rank).read_text() == f"set {rank}/2 127.0.0.1:8476"
     assert_clean(hosts)
 
