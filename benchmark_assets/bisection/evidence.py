@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from benchmark_assets.bisection.search import Conclusion, Reading, stands_out
 from benchmark_assets.bisection.suspects import names_of
 from benchmark_assets.builds.workload_files import with_files
+from benchmark_assets.catalog.metric_spec import SAME
 from benchmark_assets.catalog.suite import Suite
 from benchmark_assets.readers.outcomes import TEST
 from benchmark_assets.verdicts.per_test import TESTS
@@ -148,6 +149,8 @@ def _read_regression(row: BisectionRow, pair: ComparedPair) -> tuple[list[float]
     series = pair.on(row.metric, row.dimensions)
     if series is None or not series.nightly_values or series.verdict is Verdict.BROKEN:
         return [], _unfit(pair)
+    if series.better == SAME and not series.gaps:
+        return [], _unfit(pair)
     olds = series.stable_values if pair.step or pair.stable else [1.0] * len(series.nightly_values)
     if len(olds) != len(series.nightly_values):
         return [], pair.old
@@ -155,10 +158,16 @@ def _read_regression(row: BisectionRow, pair: ComparedPair) -> tuple[list[float]
 
 
 def _sign(verdict: Judgement) -> int:
+    if verdict.better == SAME:
+        return -1 if math.fsum(verdict.gaps) < 0 else 1
     return -1 if verdict.better == "higher" else 1
 
 
 def _shifts(verdict: Judgement, olds: Sequence[float]) -> list[float]:
+    if verdict.better == SAME:
+        # A bump that heals leaves the trials' values alike, so the gaps between curves count.
+        gaps = (gap * _sign(verdict) for gap in verdict.gaps)
+        return [math.copysign(math.log1p(abs(gap)), gap) for gap in gaps]
     return [
         _shift(*pair, _sign(verdict)) for pair in zip(olds, verdict.nightly_values, strict=True)
     ]

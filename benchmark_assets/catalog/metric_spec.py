@@ -10,6 +10,7 @@ from benchmark_assets.readers.spec import ReadSpec
 from resources.config.sections import Percent, Section, at_key
 
 WALL_TIME = "wall_time"
+SAME = "same"
 MAX_ROUNDS = 1000
 
 
@@ -25,17 +26,23 @@ Threshold = Annotated[Percent, AfterValidator(_possible_threshold)]
 class MetricSpec(Section):
     """Says how one metric is judged."""
 
-    better: Literal["lower", "higher"]
+    better: Literal["lower", "higher", "same"]
+    """With `same`, the whole curve is held against stable's, and must not move either way."""
     unit: str = ""
     threshold: Threshold | None = None
     """This is the smallest change that matters. The default is the suite's `threshold`."""
     warmup: int | None = Field(None, ge=0)
-    """This many of the first steps are left out. The default is the `warmup` under `read`."""
+    """This many of the first steps are left out. The default is the `warmup` under `read`.
+
+    For a metric that must stay the `same`, the default is 0.
+    """
     reduce: Reduction | None = None
     """This turns a trial's values into one number. The default is the `reduce` under `read`."""
 
     def applied_to(self, read: ReadSpec) -> tuple[int | str, Reduction]:
-        return read.warmup if self.warmup is None else self.warmup, self.reduce or read.reduce
+        # The steps that are too slow to be timed must still compute the right numbers.
+        usual = 0 if self.better == SAME else read.warmup
+        return usual if self.warmup is None else self.warmup, self.reduce or read.reduce
 
 
 READERS_CHOICE = {"lower": MetricSpec(better="lower"), "higher": MetricSpec(better="higher")}
@@ -52,13 +59,15 @@ def spec_for(metric: str, specs: dict[str, MetricSpec]) -> MetricSpec | None:
 
 
 def disagreement(metric: str, specs: dict[str, MetricSpec]) -> str:
-    """Say which globs leave it open whether the metric should rise or fall, if any do."""
+    """Say which globs leave it open whether the metric should rise, fall or stay, if any do."""
     globs = {specs[name].better: name for name in reversed(_entries_for(metric, specs))}
     if len(globs) < 2:
         return ""
+    first, second, *_ = (better for better in ("lower", "higher", SAME) if better in globs)
+    other = "it must stay the same" if second == SAME else "higher is"
     return (
-        f"{metric} fits both {globs['lower']!r}, where lower is better, and {globs['higher']!r}, "
-        "where higher is. List it by name under `metrics`, or narrow a glob."
+        f"{metric} fits both {globs[first]!r}, where {first} is better, and {globs[second]!r}, "
+        f"where {other}. List it by name under `metrics`, or narrow a glob."
     )
 
 

@@ -3,10 +3,13 @@
 import json
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 
 from benchmark_assets.builds.against import is_of_working_tree
 from benchmark_assets.builds.kinds import builds_of
+from benchmark_assets.catalog.metric_spec import SAME
 from benchmark_assets.catalog.suite import Suite
+from benchmark_assets.comparison.earlier_curves import accepted_curves, recent_curves
 from benchmark_assets.verdicts.past import NIGHTS, Night, Past, SeriesKey, SeriesPast
 from resources.model.bisection_rows import BisectionRow
 from resources.model.records import Acceptance, BuildKind, Judgement, PinnedBuild, canonical_json
@@ -46,7 +49,16 @@ def load_past(
     }
     series = {key: SeriesPast(of_series, is_next=is_next) for key, of_series in nights.items()}
     for key, row in accepted.items():
-        series[key] = SeriesPast(nights.get(key, ()), row, builds[row.build].built_at)
+        past = SeriesPast(nights.get(key, ()), row, builds[row.build].built_at)
+        series[key] = replace(past, accepted_curves=accepted_curves(row, warehouse))
+    if len(build.pins) == 1:
+        with_curves = {
+            name: versions[name]
+            for name, case in judged.items()
+            if any(spec.better == SAME for spec in case.settings.metrics.values())
+        }
+        for key, curves in recent_curves(earlier, with_curves, accepted, warehouse).items():
+            series[key] = replace(series.get(key, SeriesPast()), recent_curves=curves)
     if not is_next and (followed := _followed_in(build, warehouse)):
         series[followed] = SeriesPast(nights.get(followed, ()), is_next=False, is_followed=True)
     return Past(series, _stable_id(build))

@@ -9,7 +9,7 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from benchmark_assets.catalog import formulas
-from benchmark_assets.catalog.metric_spec import WALL_TIME, MetricSpec, disagreement, matches
+from benchmark_assets.catalog.metric_spec import SAME, WALL_TIME, MetricSpec, disagreement, matches
 from benchmark_assets.catalog.suite import Case
 from benchmark_assets.readers.formats import read_trial
 from benchmark_assets.readers.outcomes import RUNNER_ERRORS, STATUS, TEST
@@ -46,6 +46,7 @@ class Value(NamedTuple):
     resolution: float = 0.0
     better: str = ""
     is_sampled: bool = False
+    step_numbers: Sequence[float] = ()
 
 
 @dataclass
@@ -168,21 +169,22 @@ class _ValueReader:
             # A lone value, such as compile time, has no warm-up to leave out.
             is_one_off = reported in one_offs and not (spec and spec.warmup)
             is_lone = len(values) == 1 and (is_one_off or not points.numbered)
-            kept = (
-                slice(0, 1)
-                if is_lone
-                else window(warmup, int(read.cooldown), points.numbered).of(steps)
-            )
+            is_curve = spec is not None and spec.better == SAME
+            cooldown = 0 if is_curve else int(read.cooldown)
+            kept = slice(0, 1) if is_lone else window(warmup, cooldown, points.numbered).of(steps)
             reduced = reduce_steps(values[kept], how)
             value = Value(
                 metric, dimensions, unit, reduced, values, kept.start, len(values) - kept.stop
             )._replace(better=better, is_sampled=points.is_sampled)
+            if is_curve and points.numbered:
+                value = value._replace(step_numbers=steps)
             if self._decides(metric) and reduced and math.isfinite(reduced):
                 step = last_place(metric, unit, [*values, reduced])
                 value = value._replace(resolution=step / abs(reduced))
             self._add(value, points.fault)
             if self._decides(metric):
-                self._check_is_one_result(metric, points, values[kept] if how == "median" else [])
+                pooled = values[kept] if how == "median" and not is_curve else []
+                self._check_is_one_result(metric, points, pooled)
 
     def _decides(self, metric: str) -> bool:
         """Say whether a verdict may rest on the metric, by itself or through a formula."""

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from benchmark_assets.catalog.case_names import fits
+from benchmark_assets.catalog.metric_spec import SAME
 from benchmark_assets.findings.ledger import current_findings, recent_states, store, successor
 from benchmark_assets.findings.timeline import SeriesKey, key_of
 from benchmark_assets.findings.tracking import with_series
@@ -45,9 +46,11 @@ def accept(
     finding: FindingRow, globs: Sequence[str], by: str, reason: str, warehouse: Warehouse
 ) -> tuple[FindingRow, list[FindingSeries]]:
     """Accept a finding's open series in the matching cases. Return it and the accepted levels."""
-    chosen = _acceptable(finding, globs)
+    states = recent_states(finding, _NIGHTS, warehouse)
+    curve_builds = _curve_builds(finding, states, warehouse)
+    chosen = _acceptable(finding, globs, curve_builds)
     nights: dict[SeriesKey, list[FindingSeries]] = {key_of(series): [] for series in chosen}
-    for state in recent_states(finding, _NIGHTS, warehouse):
+    for state in states:
         for series in state.series:
             nights.get(key_of(series), []).append(series)
     levels = [_typical(series, nights[key_of(series)]) for series in chosen]
@@ -61,6 +64,7 @@ def accept(
             accepted_by=by,
             reason=reason,
             accepted_at=accepted_at,
+            curve_build=curve_builds.get(key_of(level), ""),
             **level.model_dump(include=set(Acceptance.model_fields)),
         )
         for level in levels
@@ -80,7 +84,19 @@ def _selected(finding: FindingRow, globs: Sequence[str]) -> list[FindingSeries]:
     ]
 
 
-def _acceptable(finding: FindingRow, globs: Sequence[str]) -> list[FindingSeries]:
+def _curve_builds(
+    finding: FindingRow, states: Sequence[FindingRow], warehouse: Warehouse
+) -> dict[SeriesKey, str]:
+    """Return, for each series that must stay the same, the last build in which it regressed."""
+    builds = sorted({finding.first_bad, finding.build, *(state.build for state in states)})
+    rows = warehouse.latest_verdicts(finding.suite, builds, better=SAME, verdict=Verdict.REGRESSED)
+    rows.sort(key=lambda row: (row.build == finding.build, row.judged_at))
+    return {key_of(row): row.build for row in rows}
+
+
+def _acceptable(
+    finding: FindingRow, globs: Sequence[str], curves: Collection[SeriesKey]
+) -> list[FindingSeries]:
     name = f"Finding {finding.finding}"
     if not finding.state.is_open:
         raise PacecarError(f"There is nothing to accept: {headline(finding)}")
@@ -98,7 +114,7 @@ def _acceptable(finding: FindingRow, globs: Sequence[str]) -> list[FindingSeries
             )
     chosen = _selected(finding, globs)
     for series in chosen:
-        if series.step is None:
+        if series.step is None and key_of(series) not in curves:
             raise PacecarError(
                 f"{name}: {name_of(series)} rose from zero, so it has no ratio to accept. "
                 "Take it out of the suite's `metrics`, or pick other cases with --case."

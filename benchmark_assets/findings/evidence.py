@@ -3,6 +3,7 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
+from benchmark_assets.catalog.metric_spec import SAME
 from benchmark_assets.findings.timeline import Night, key_of
 from benchmark_assets.readers.outcomes import TEST
 from resources.model.finding_rows import FindingSeries, Step
@@ -75,6 +76,10 @@ def is_edited(series: FindingSeries, night: Night) -> bool:
 
 def is_clearly_worse(series: FindingSeries, row: Judgement) -> bool:
     """Say whether the series is worse by another threshold, beyond both measurements' doubt."""
+    if row.better == SAME and row.verdict is Verdict.REGRESSED:
+        # A curve's widest gap is a rough measure, so it has to double.
+        at_least = min(abs(row.low or 0), abs(row.high or 0))
+        return series.change is not None and at_least > 2 * abs(series.change)
     step, levels = series.step, _levels(row)
     if not (step and levels) or row.verdict is not Verdict.REGRESSED:
         return False
@@ -85,6 +90,8 @@ def is_clearly_worse(series: FindingSeries, row: Judgement) -> bool:
 def is_nearer_bad(series: FindingSeries, night: Night) -> bool:
     """Say whether a night was past the middle of the step, which is how a finding is dated."""
     step, row = series.step, night.verdicts.get(key_of(series))
+    if row and row.better == SAME:
+        return _has_half_the_gap(series, row)
     if not (step and row and (levels := _levels(row))):
         return True
     return _worse_by(step, levels[1], step.good) > size(series) / 2
@@ -118,6 +125,8 @@ def _weigh_breakage(row: Judgement) -> Evidence:
 def _weigh_regression(series: FindingSeries, row: Judgement) -> Evidence:
     if row.verdict not in _CLEAR:
         return Evidence(Sign.UNKNOWN)
+    if row.better == SAME:
+        return _weigh_curve(series, row)
     step, levels = series.step, _levels(row)
     is_regressed = row.verdict is Verdict.REGRESSED
     if not (step and levels):
@@ -138,8 +147,26 @@ def _weigh_regression(series: FindingSeries, row: Judgement) -> Evidence:
     return Evidence(Sign.FINE if at_most < size(series) / 2 else Sign.CALM, note)
 
 
+def _weigh_curve(series: FindingSeries, row: Judgement) -> Evidence:
+    """Weigh a curve by its verdict, since it has no one level that could come back."""
+    if row.verdict is Verdict.REGRESSED:
+        is_undone = series.worsens and not _has_half_the_gap(series, row)
+        return Evidence(Sign.FINE if is_undone else Sign.BAD)
+    if series.threshold and series.threshold < abs(row.change or 0) <= (row.threshold or 0):
+        return Evidence(Sign.GONE, "its threshold was raised above it")
+    if row.stable_cause == "stable changed":
+        return Evidence(Sign.GONE, "stable changed, and has the same curve")
+    return Evidence(Sign.FINE)
+
+
+def _has_half_the_gap(series: FindingSeries, row: Judgement) -> bool:
+    return row.change is None or abs(row.change) > abs(series.change or 0) / 2
+
+
 def _levels(row: Judgement) -> tuple[float, float, float] | None:
-    """Return the interval's low end, the estimate and the high end, as levels."""
+    """Return the interval's low end, the estimate and the high end, as levels. A curve has none."""
+    if row.better == SAME:
+        return None
     if row.change is None or row.low is None or row.high is None or row.change <= -1:
         return None
     scale = _scale(row)

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from benchmark_assets.builds.kinds import builds_of
-from benchmark_assets.catalog.metric_spec import spec_for
+from benchmark_assets.catalog.metric_spec import SAME, spec_for
 from benchmark_assets.catalog.suite import Suite
 from resources.model.records import BuildKind, Measurement, Outcome, PinnedBuild, Trial
 from resources.warehouse.arrow import joined, to_arrow, to_numpy
@@ -48,7 +48,7 @@ class Series:
     dimensions: dict[str, str]
     unit: str = ""
     better: str = ""
-    """This is `lower`, `higher`, or empty for an imported metric that no suite judges."""
+    """This is `lower`, `higher`, `same`, or empty for an imported metric that no suite judges."""
     stretches: list[Stretch] = field(default_factory=list)
     """They are ordered by their last builds, and overlap if an old build was measured again."""
 
@@ -109,6 +109,12 @@ class _Points:
     def add(self, rows: pa.Table) -> None:
         values = np.array([to_numpy(rows[name]) for name in _VALUES])
         values[~np.isfinite(values)] = math.nan
+        # A curve's own change is its widest gap, whose place and sign differ from night to night.
+        directions, names_of_directions = _encoded(rows["better"])
+        if SAME in names_of_directions:
+            of_curves = directions == names_of_directions.index(SAME)
+            stable, nightly = values[:2, of_curves]
+            values[2, of_curves] = (nightly - stable) / np.where(stable, abs(stable), math.nan)
         is_missing = np.isnan(values[:2])
         values[2, is_missing.any(axis=0)] = math.nan  # One channel alone has no ratio.
         kept = np.flatnonzero(~is_missing.all(axis=0))

@@ -59,6 +59,10 @@ run: |
     expect "$package Version: ${EXPECTED_JAX_VERSION:-}" "The image holds another $package."
   done
 timeout: 300m
-# Nothing is judged, but a loss that is not finite fails the trial.
 read: maxtext
+# Two steps are too few to time. A loss that is not finite fails the trial.
+metrics:
+  learning/loss: {better: same, threshold: 1%}
+# A night on which the losses agree takes one round.
+rounds: {max: 4}
 test_name: maxtext-stable-stack-$channel-train-c4-data-${nodes}node

@@ -40,6 +40,7 @@ timeout: 10m
 read: {format: maxtext, path: metrics.txt, warmup: 5}
 metrics:
   perf/step_time_seconds: {unit: s, better: lower}
+  learning/loss: {better: same, threshold: 1%}
 # On a shared machine, timings differ by over 10% from one process to the next.
 threshold: 10%
 rounds: 4

@@ -40,6 +40,8 @@ class Decision:
     slow_rounds: list[int] = field(default_factory=list)
     suspicion: float = 0.0
     confidence: float = CONFIDENCE
+    first_step: int | None = None
+    gaps: list[float] = field(default_factory=list)
     wants_rounds: bool = False
     """This is true if another round could make the verdict clearer. It is not stored."""
 

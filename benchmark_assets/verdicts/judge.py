@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from benchmark_assets.catalog.metric_spec import matches, spec_for
+from benchmark_assets.catalog.metric_spec import SAME, matches, spec_for
 from benchmark_assets.catalog.suite import Case
 from benchmark_assets.verdicts.attempts import last_launches, whole_rounds
+from benchmark_assets.verdicts.curve_values import Curve
 from benchmark_assets.verdicts.decision import PASSES, Decision
 from benchmark_assets.verdicts.flop_counts import at_one_count, flops_per_step
 from benchmark_assets.verdicts.past import Past
@@ -132,12 +133,14 @@ def series_in(
                     series[key].values[channel][index] = found.value
                     series[key].units.add(found.unit)
                     series[key].resolution.append(found.resolution)
+                    if spec.better == SAME:
+                        series[key].curves.setdefault(channel, []).append(Curve.of(found))
                     # A lone value, such as the wall time, sums up all the steps of its trial.
                     steps = len(found.steps) if len(found.steps) > 1 else most_steps
                     series[key].steps.setdefault(channel, []).append(steps)
                     if channel not in series[key].work:
                         series[key].work[channel] = flops_per_step(found, reported)
-    return list(map(at_one_count, series.values()))
+    return [one if one.curves else at_one_count(one) for one in series.values()]
 
 
 def _vanished(

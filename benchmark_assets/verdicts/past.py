@@ -10,6 +10,7 @@ from itertools import groupby, takewhile
 from statistics import median, median_low
 from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar, cast
 
+from benchmark_assets.verdicts.curve_values import Curve
 from benchmark_assets.verdicts.noise import Noise, about_mean, between_neighbours, pooled
 from benchmark_assets.verdicts.scale import Scale
 from resources.model.records import Acceptance, Channel, Verdict, canonical_json
@@ -130,6 +131,10 @@ class SeriesPast:
     """This is true if tonight's pair follows these nights, which a bisection step does not."""
     is_followed: bool = False
     """This is true for the one series that a step of a bisection is about."""
+    accepted_curves: Sequence[Curve] = ()
+    """For a series that must stay the same, these are the trials of the accepted build."""
+    recent_curves: Sequence[Curve] = ()
+    """For such a series of a single channel, this holds a trial of each recent good build."""
     _known: dict[object, Any] = field(default_factory=dict, compare=False, repr=False)
 
     @_cached
@@ -188,6 +193,11 @@ class SeriesPast:
         if last.verdict != Verdict.IMPROVED or last.accepted is None:
             return last.accepted
         return last.change if _worse_by(last.change or 0, better) > threshold else None
+
+    def accepted_gap(self) -> float:
+        """Return how far the accepted curve was from stable's; 0 if that is no share of it."""
+        given = self.acceptance
+        return given.nightly / given.stable - 1 if given and given.stable and given.nightly else 0.0
 
     @_cached
     def baseline(self, channel: Channel, better: str, threshold: float) -> tuple[float, ...]:

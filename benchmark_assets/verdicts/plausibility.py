@@ -23,7 +23,9 @@ Doubt = tuple[Verdict, str]
 
 def checked(series: Series, decision: Decision) -> Decision:
     """Return the decision with any doubts. A doubt can make a verdict worse, but never better."""
-    doubts = (check(series, decision) for check in (_jump, _few_steps, _coarse))
+    # A curve's own rule sees to its steps and digits, and no jump of a curve is good news.
+    checks = (_mixed_units,) if series.curves else (_mixed_units, _jump, _few_steps, _coarse)
+    doubts = (check(series, decision) for check in checks)
     for at_best, why in list(chain(_zero_time(series), *doubts)):
         if at_best.rank < decision.verdict.rank:
             decision = replace(decision, verdict=at_best, reason="", more_rounds=None)
@@ -55,11 +57,14 @@ def _coarse(series: Series, decision: Decision) -> Iterator[Doubt]:
         yield Verdict.UNCHANGED, why
 
 
+def _mixed_units(series: Series, decision: Decision) -> Iterator[Doubt]:
+    if len(units := sorted(series.units - {""})) > 1:
+        yield Verdict.UNMEASURED, f"its trials give the units {' and '.join(units)}: set its `unit`"
+
+
 def _jump(series: Series, decision: Decision) -> Iterator[Doubt]:
     factor = _worse_factor(series, decision)
     size = max(factor, 1 / factor)
-    if len(units := sorted(series.units - {""})) > 1:
-        yield Verdict.UNMEASURED, f"its trials give the units {' and '.join(units)}: set its `unit`"
     # The bounds take in 1,024 and its powers, and a real change on top of the unit's.
     if any(step / 1.5 < size < step * 1.5 for step in _UNIT_STEPS):
         yield Verdict.UNMEASURED, f"a factor of {size:,.0f} suggests that its unit has changed"

@@ -16,6 +16,7 @@ from benchmark_assets.verdicts.series_values import Series
 from resources.model.records import Verdict
 from resources.text import counted
 
+_ONE_LOOK = Design(max_rounds=1)
 _NOT_IN_EVERY_TRIAL = (
     "not every trial reports this series. If a dimension differs from run to run, "
     "list the ones that identify a series in `read.dimensions`"
@@ -26,9 +27,13 @@ def judge_series(
     series: Sequence[Series], paired: bool, stable_id: str, design: Design
 ) -> list[Decision]:
     """Return a decision for each series. `stable_id` is tonight's, and tells why stable moved."""
-    findings = [evidence_of(one, paired) for one in series]
+    shared = design._replace(series=len(series))
+    findings = [evidence_of(one, paired, shared) for one in series]
     weighed = iter(weigh([found for found in findings if isinstance(found, Evidence)], design))
-    shifts = [_stable_shift(one, design._replace(series=len(series))) for one in series]
+    shifts = [_stable_shift(one, shared) for one in series]
+    is_any_followed = any(one.past.is_followed and one.curves for one in series) or any(
+        isinstance(found, Evidence) and found.is_followed for found in findings
+    )
     decisions = []
     for one, found, shift in zip(series, findings, shifts, strict=True):
         level = found.level if isinstance(found, Evidence) else None
@@ -42,19 +47,21 @@ def judge_series(
             is_same = one.past.nights[-1].stable_id == stable_id
             cause = "the hardware changed" if is_same else "stable changed"
             decision = replace(decision, stable_change=shift, stable_cause=cause)
+        if is_any_followed and not one.past.is_followed:
+            decision = replace(decision, wants_rounds=False)
         remarks = _remarks(decision, is_doubted=decision.verdict is not weighed_as)
         decisions.append(decision.remarked(*remarks))
     return decisions
 
 
-def evidence_of(series: Series, paired: bool) -> Evidence | Decision:
-    """Return what to weigh, or else the decision on a series that can't be weighed."""
+def evidence_of(series: Series, paired: bool, design: Design = _ONE_LOOK) -> Evidence | Decision:
+    """Return what to weigh, or else the decision on a curve or on what can't be weighed."""
     stable, nightly, rounds = series.found("stable"), series.found("nightly"), series.rounds
     better, threshold, past = series.better, series.threshold, series.past
-    if not all(map(math.isfinite, stable + nightly)):
+    if not (series.curves or all(map(math.isfinite, stable + nightly))):
         return Decision(Verdict.UNMEASURED, "a stored value is not finite")
     if len(series.values) == 1:
-        return _evidence_alone(series)
+        return _evidence_alone(series, design)
     of_stable, of_nightly = len(series.values["stable"]), len(series.values["nightly"])
     if not stable and len(nightly) == of_nightly:
         return Decision(Verdict.INCONCLUSIVE, "new in nightly, so there is nothing to compare with")
@@ -63,6 +70,8 @@ def evidence_of(series: Series, paired: bool) -> Evidence | Decision:
     if len(nightly) < of_nightly:
         reason = f"missing from {of_nightly - len(nightly)} of nightly's {of_nightly} trials"
         return Decision(Verdict.BROKEN, reason)
+    if series.curves:
+        return _judge_curve(series, design)
     if min(stable) > 0 and max(nightly) <= 0 and better == "higher":
         return Decision(Verdict.BROKEN, "fell to zero or below")
     evidence = Evidence(stable, nightly, better, threshold)
@@ -82,12 +91,14 @@ def evidence_of(series: Series, paired: bool) -> Evidence | Decision:
     )
 
 
-def _evidence_alone(series: Series) -> Evidence | Decision:
+def _evidence_alone(series: Series, design: Design) -> Evidence | Decision:
     (channel,) = series.values
     values, better, threshold = series.found(channel), series.better, series.threshold
     past = series.past
     if len(values) < series.rounds:
         return Decision(Verdict.UNMEASURED, _NOT_IN_EVERY_TRIAL)
+    if series.curves:
+        return _judge_curve(series, design)
     recent = past.baseline(channel, better, threshold)
     scale = Scale.of(better, median(recent or values), values)
     level = past.level(channel, recent, scale)
@@ -108,6 +119,12 @@ def _evidence_alone(series: Series) -> Evidence | Decision:
     )
 
 
+def _judge_curve(series: Series, design: Design) -> Decision:
+    from benchmark_assets.verdicts.curve_rule import judge_curve  # NumPy is slow to load.
+
+    return judge_curve(series, design)
+
+
 def _stable_shift(series: Series, design: Design) -> float | None:
     """Return how far stable is from its recent level, if that is clearly past the threshold."""
     values, past = series.found("stable"), series.past
@@ -125,7 +142,7 @@ def _remarks(decision: Decision, is_doubted: bool) -> list[str]:
     )
     if decision.more_rounds:
         remarks.append(f"about {counted(decision.more_rounds, 'more round')} would settle it")
-    elif is_open and not decision.slow_rounds:
+    elif is_open and not (decision.slow_rounds or decision.gaps):
         remarks.append("more rounds are unlikely to settle it")
     if decision.baseline:
         remarks.append(

@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from benchmark_assets.verdicts.curve_values import Curve
 from benchmark_assets.verdicts.decision import Decision
 from benchmark_assets.verdicts.past import SeriesPast
 from resources.model.records import Channel
@@ -34,6 +35,8 @@ class Series:
     """If true, a harness chose how often to repeat the work, and divided its times by that."""
     note: str = ""
     """This says why the values are not as they were reported."""
+    curves: dict[Channel, list[Curve]] = field(default_factory=dict)
+    """For a series that must stay the same, this holds each trial's curve."""
 
     @property
     def candidate(self) -> Channel:

@@ -46,7 +46,7 @@ def try_command(
     metric: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="NAME:lower|higher", help="Judge this, not the format's main metrics."
+            metavar="NAME:lower|higher|same", help="Judge this, not the format's main metrics."
         ),
     ] = None,
     threshold: Annotated[

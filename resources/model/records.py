@@ -309,6 +309,8 @@ class Measurement(Row):
     """If the suite has no `metrics`, this is `lower` or `higher` for those its reader chose."""
     is_sampled: bool = False
     """If true, `steps` holds a harness's samples, whose number the harness may choose."""
+    step_numbers: list[float] = []
+    """For a metric that must stay the `same`, these are the workload's numbers for `steps`."""
 
 
 class Judgement(Row):
@@ -330,7 +332,7 @@ class Judgement(Row):
     """This is stable's level over the rounds that count, so that it and `nightly` give `change`."""
     nightly: float | None
     change: float | None
-    """This is (nightly - stable) / |stable|."""
+    """This is (nightly - stable) / |stable|. For a curve, it is taken where they are furthest."""
     low: float | None
     high: float | None
     threshold: float | None
@@ -339,7 +341,7 @@ class Judgement(Row):
     """This is false if a round's trials were too far apart to be taken as a pair."""
     case_version: str = ""
     better: str = ""
-    """This says whether `lower` or `higher` values are better."""
+    """This says whether `lower` or `higher` values are better, or they must stay the `same`."""
     stable_values: list[float] = []
     """This lists stable's value in each whole round."""
     nightly_values: list[float] = []
@@ -367,6 +369,10 @@ class Judgement(Row):
     """This is above zero if only some trials may be slow. The next build then gets more rounds."""
     confidence: float = 0.8
     """This is the interval's confidence level. The default is that of rows that state none."""
+    first_step: int | None = None
+    """A curve that must stay the `same` first differs from stable's at this step."""
+    gaps: list[float] = []
+    """For a curve, this lists each round's own `change`."""
 
 
 class XlmlRow(Row):
@@ -405,3 +411,5 @@ class Acceptance(Row):
     accepted_by: str
     reason: str
     accepted_at: datetime
+    curve_build: str = ""
+    """For a series that must stay the `same`, this is the build whose curve was accepted."""

@@ -114,7 +114,7 @@ class AdHocSuite:
 
 def _metric(typed: str) -> tuple[str, str]:
     name, _, better = typed.rpartition(":")
-    if not name or better.lower() not in ("lower", "higher"):
+    if not name or better.lower() not in ("lower", "higher", "same"):
         raise PacecarError(f"--metric {typed}: say which way is better, as in latency:lower.")
     return name, better.lower()
 

@@ -24,6 +24,8 @@ TAGS = [day(ago) for ago in range(8, 0, -1)]
 class Site:
     """Builds are 10% slower from `TAGS[5]` on."""
 
+    better = "lower"
+
     def __init__(self, bench, registry, stable="stable: {image: $registry/base:stable}"):
         self.suite = bench.suite(f"""
             target: far
@@ -33,7 +35,7 @@ class Site:
               nightly: {{image: $registry/app, tags: {DATED}}}
               {stable}
             read: jsonl
-            metrics: {{step_time: {{better: lower}}}}
+            metrics: {{step_time: {{better: {self.better}}}}}
             rounds: 2
         """)
         push_days(registry, *range(8, 0, -1))
@@ -45,12 +47,15 @@ class Site:
     def measure(self, key, rounds=2, outcome="succeeded", origin="sensor"):
         version = self.suite.cases["default"].version
         for channel, pins in self.warehouse.pinned("bench", key).pins.items():
-            value = 1.1 if pins.image.tag in TAGS[5:] else 1
+            is_bad = pins.image.tag in TAGS[5:]
             for number in range(1, rounds + 1):
                 trial = rows.trial(
                     number, channel, outcome, build=key, case_version=version, origin=origin
                 )
-                self.warehouse.store_trial(trial, [rows.measurement(trial, value)])
+                self.warehouse.store_trial(trial, [self.measured(trial, is_bad)])
+
+    def measured(self, trial, is_bad):
+        return rows.measurement(trial, 1.1 if is_bad else 1)
 
     def night(self, tag, origin="sensor"):
         build = self.services.pinner(self.suite).for_key(tag, now().date())
@@ -69,6 +74,22 @@ class Site:
         return self.bisector.start(
             self.bisector.suspect_finder.between(TAGS[0], TAGS[-1]), ["default"]
         )
+
+
+class CurveSite(Site):
+    """From `TAGS[5]` on, the curve has a dip that leaves the trial's value as it was."""
+
+    better = "same"
+
+    def measured(self, trial, is_bad):
+        return rows.measurement(trial, 2, steps=[3, 2, 0.5 if is_bad else 1])
+
+
+def test_a_curve_is_bisected_by_its_gap(bench, registry):
+    site = CurveSite(bench, registry)
+    (finding,) = site.night(TAGS[-1])
+    row = site.finish(site.bisector.start_for(finding))
+    assert (row.state, row.first_bad) == ("found", TAGS[5])
 
 
 def test_with_no_earlier_night_the_earlier_tags_are_searched(bench, registry):

@@ -15,6 +15,7 @@ from resources.storage.artifacts import TrialFolder
 from tests.support.workbench import SAMPLES
 
 STEP_TIME = "perf/step_time_seconds"
+LOSS = "learning/loss"
 IMAGES = {
     "stable": "maxtext_gpu_jax_stable_stack",
     "nightly": "maxtext_gpu_stable_stack_nightly_jax",
@@ -127,7 +128,7 @@ def test_the_trainer_gets_the_nccl_settings_of_the_node(bench):
     assert f"{profile.parent}/net.so" in done.stdout.splitlines()
 
 
-def test_it_passes_or_fails_each_day_under_the_ids_of_xlml(bench):
+def test_it_judges_the_loss_each_day_under_the_ids_of_xlml(bench):
     suite = bench.project.suite("maxtext_e2e")
     trigger = suite.spec.trigger
     assert trigger.cron == "0 7 * * *"
@@ -137,8 +138,8 @@ def test_it_passes_or_fails_each_day_under_the_ids_of_xlml(bench):
     assert suite.builds["stable"].same_tag
     for nodes, case in enumerate(suite.cases.values(), 1):
         assert case.settings.timeout == 300 * 60
-        assert case.settings.metrics == {}
-        assert case.max_rounds == 1
+        assert {n: m.better for n, m in case.settings.metrics.items()} == {LOSS: "same"}
+        assert (case.min_rounds, case.max_rounds) == (1, 4)
         for channel in IMAGES:
             expected = f"maxtext-stable-stack-{channel}-train-c4-data-{nodes}node-h100-mega-80gb-8"
             assert benchmark_id(suite, case, channel) == expected
@@ -155,6 +156,8 @@ def test_the_twin_reads_what_maxtext_writes(bench, sample, is_sound):
         (step_time,) = (value.value for value in trial_values.values if value.metric == STEP_TIME)
         assert trial_values.faults == []
         assert step_time == pytest.approx(0.020141)
+        (loss,) = (value for value in trial_values.values if value.metric == LOSS)
+        assert (loss.warmup, loss.step_numbers) == (0, list(range(len(loss.steps))))
     else:
         assert any("learning/loss is NaN" in fault for fault in trial_values.faults)
 
@@ -166,8 +169,9 @@ def test_the_twin_trains_on_both_channels_and_is_judged(bench):
     trials = bench.trials("maxtext_e2e_cpu")
     assert [trial.outcome for trial in trials] == ["succeeded"] * 2, result.err
     assert len({trial.pins.pip.resolved for trial in trials}) == 2
-    (verdict,) = result.json["verdicts"]
-    assert verdict["metric"] == STEP_TIME
+    verdicts = {verdict["metric"]: verdict for verdict in result.json["verdicts"]}
+    assert verdicts.keys() == {STEP_TIME, LOSS}
+    verdict = verdicts[STEP_TIME]
     assert verdict["rounds"] == 1
     assert verdict["verdict"] in ("regressed", "improved", "unchanged", "inconclusive")
     assert {path for path in BUNDLED.rglob("*") if "__pycache__" not in path.parts} == before
