@@ -1,0 +1,58 @@
+"""Lines up the repeats of a profile, so that any set of labels can be summed over them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from benchmark_assets.profiles.breakdown import Breakdown
+from benchmark_assets.profiles.loading import Profile
+from benchmark_assets.profiles.timeline import Floats, Labels
+
+
+@dataclass(frozen=True)
+class Table:
+    """Holds a profile's times, as the mean over its ranks, with a column for each label."""
+
+    repeats_ms: Floats
+    """This has the mean step of each repeat."""
+    samples_ms: list[Floats]
+    """This has the steps of each repeat."""
+    mean_ms: Floats
+    calls: Floats
+
+    def total_ms(self, columns: Sequence[int]) -> float:
+        return float(self.mean_ms[list(columns)].sum())
+
+
+def labels_of(*profiles: Profile) -> Labels:
+    found = (
+        label
+        for profile in profiles
+        for repeat in profile.repeats
+        for rank in repeat.values()
+        for label in rank.labels
+    )
+    return Labels((label, number) for number, label in enumerate(dict.fromkeys(found)))
+
+
+def tabulate(profile: Profile, labels: Labels, rank: str | None = None) -> Table:
+    """Return the table of all ranks, or of the one that is named."""
+    repeats = [
+        _mean_of(list(repeat.values()) if rank is None else [repeat[rank]], labels)
+        for repeat in profile.repeats
+    ]
+    means, samples, calls = zip(*repeats, strict=True)
+    return Table(np.array(means), list(samples), np.mean(means, axis=0), np.mean(calls, axis=0))
+
+
+def _mean_of(ranks: list[Breakdown], labels: Labels) -> tuple[Floats, Floats, Floats]:
+    count = min(len(rank.samples_ms) for rank in ranks)
+    mean, calls = np.zeros(len(labels)), np.zeros(len(labels))
+    samples = np.zeros((count, len(labels)))
+    for rank in ranks:
+        columns = [labels[label] for label in rank.labels]
+        mean[columns] += rank.mean_ms
+        calls[columns] += rank.calls
+        samples[:, columns] += rank.samples_ms[:count]
+    return mean / len(ranks), samples / len(ranks), calls / len(ranks)
