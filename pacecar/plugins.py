@@ -19,6 +19,7 @@ from resources.launchers.base import (
     Waiting,
 )
 from resources.launchers.logs import TrialLog
+from resources.launchers.machine_readings import machine_script
 from resources.launchers.target_settings import LaunchContext, TargetBase
 from resources.model.records import Outcome
 from resources.notifiers.base import Message, Notifier, Undelivered
@@ -57,5 +58,6 @@ __all__ = [
     "UrlVariable",
     "Waiting",
     "lines_of",
+    "machine_script",
     "parse_object",
 ]

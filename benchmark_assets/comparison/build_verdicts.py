@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from benchmark_assets.builds.trigger_log import TriggerLog
 from benchmark_assets.catalog.suite import Suite
 from benchmark_assets.comparison.earlier_builds import load_past
+from benchmark_assets.comparison.hardware_changes import HardwareChanges
 from benchmark_assets.comparison.remarks import remarks_on
 from benchmark_assets.verdicts.attempts import current_attempt, last_launches
 from benchmark_assets.verdicts.decision import Decision
@@ -68,12 +69,15 @@ def judge_build(
     versions = {name: trials[0].case_version for name, trials in attempts.items() if trials}
     past = load_past(suite, pinned, warehouse, versions) if pinned and versions else Past()
 
+    hardware = HardwareChanges(suite, pinned, past, warehouse)
+
     comparison = Comparison([], [], measurements)
     comparison_id = fingerprint(suite.name, build, judged_at)
     for case in suite.cases.values():
         trials = attempts[case.name]
         comparison.trials.extend(trials)
         remarks = remarks_on(pinned, trials)
+        decisions = unmeasured or judge_case(case, channels, trials, measurements, past)
         comparison.verdicts.extend(
             Judgement(
                 id=fingerprint(comparison_id, case.name, decision.metric, decision.dimensions),
@@ -87,7 +91,7 @@ def judge_build(
                 remarks=remarks,
                 **{k: v for k, v in vars(decision).items() if k in Judgement.model_fields},
             )
-            for decision in unmeasured or judge_case(case, channels, trials, measurements, past)
+            for decision in (hardware.explained(one, trials) for one in decisions)
         )
     return comparison
 

@@ -23,6 +23,7 @@ from resources.errors import PacecarError
 from resources.launchers.base import Placement, Request
 from resources.launchers.lifecycle import Launch
 from resources.launchers.logs import Watcher
+from resources.launchers.machine_facts import machines_of
 from resources.model.records import Channel, Measurement, Outcome, Trial, fingerprint
 from resources.resolvers.installed_packages import installed_packages
 from resources.secrets import Masker, masked
@@ -95,6 +96,7 @@ class Recorder:
             hardware=placement.hardware,
             hosts=",".join(placement.hosts),
             lease=placement.lease,
+            machines=machines_of(request, placement, folder),
             started_at=launch.started_at,
             ended_at=launch.ended_at,
             gap=gap_s,

@@ -138,6 +138,8 @@ class Placement:
     hosts: list[str] = field(default_factory=list)
     lease: str = ""
     """This id changes with the hardware, on backends that hold on to it between trials."""
+    machines: list[dict[str, str]] = field(default_factory=list)
+    """These are facts about each worker, such as its `host`. Without them, `hosts` stands in."""
 
 
 @dataclass(frozen=True)

@@ -123,7 +123,9 @@ class LocalLauncher(Launcher):
         self._changed.clear()
 
     def collect(self, request: Request, folder: TrialFolder) -> None:
-        """Do nothing, as workers write straight into the folder."""
+        """Fetch nothing, as workers write straight into the folder."""
+        if trial := self._trials.get(request.name):
+            trial.note_machine_again()
 
     def check(self, requests: Sequence[Request]) -> list[Diagnosis]:
         existing = next(up for up in (self._home, *self._home.parents) if up.exists())

@@ -1,14 +1,16 @@
 """Runs the workers of one trial on this machine, and tracks how long they have run."""
 
+import subprocess
 import threading
 import time
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 
 from resources.launchers.base import Ended, Paused, Request, Running, Status
 from resources.launchers.exit_codes import explain_exit
 from resources.launchers.logs import TrialLog
+from resources.launchers.machine_readings import found_gpus, machine_script
 from resources.launchers.process_group import ProcessGroup
 from resources.launchers.turn_gate import TURN_VARIABLE, TurnGate
 from resources.model.records import Outcome, now
@@ -20,6 +22,7 @@ class LocalTrial:
         self._workers: list[ProcessGroup] = []
         self._gates: dict[int, TurnGate] = {}
         self._cleanup = ExitStack()
+        self._has_gpus = request.step == "run" and self._note_machine()  # Before the clock starts.
         self._started_at = now()
         self._turn_began_s, self._earlier_turns_s = time.monotonic(), 0.0
 
@@ -63,8 +66,26 @@ class LocalTrial:
         for rank in waiting:
             self._gates[rank].let_through()
 
+    def note_machine_again(self) -> None:
+        """Take the second reading of the GPUs, once nothing of a successful trial is left."""
+        if self._has_gpus and all(worker.exit_code == 0 for worker in self._workers):
+            self.end()
+            self._note_machine()
+
     def end(self) -> None:
         self._cleanup.close()
+
+    def _note_machine(self) -> bool:
+        """Take a reading for all workers, and return whether it found GPUs."""
+        printed = b""
+        with suppress(OSError):
+            printed = subprocess.run(
+                ["/bin/sh", "-c", machine_script()], stdin=subprocess.DEVNULL, capture_output=True
+            ).stdout
+        for rank in range(self._request.nodes):
+            for line in printed.splitlines(keepends=True):
+                self._log.write(rank, line)
+        return found_gpus(printed)
 
     def _waiting(self) -> dict[int, float]:
         """Return when each waiting worker began to wait for its turn, by rank."""

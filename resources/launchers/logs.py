@@ -3,9 +3,10 @@
 import threading
 from collections import defaultdict, deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO, TextIO
 
+from resources.launchers.machine_readings import MARK, MAX_READINGS_CHARS
 from resources.secrets import Masker
 from resources.storage.artifacts import TrialFolder
 from resources.text import printable
@@ -40,6 +41,7 @@ class TrialLog:
         self._files: dict[int, TextIO] = {}
         self._chars: dict[int, int] = defaultdict(int)
         self._tails: dict[int, deque[str]] = defaultdict(lambda: deque(maxlen=_TAIL_LINES))
+        self._readings_chars: dict[int, int] = defaultdict(int)
         self._lock = threading.Lock()
         self._closed = False
         self.fault: OSError | None = None
@@ -56,7 +58,13 @@ class TrialLog:
             self.write(rank, line)
 
     def write(self, rank: int, raw: bytes) -> None:
-        text = self._mask(raw.decode(errors="replace"))
+        # A script's last line may lack its newline, so the mark can come anywhere.
+        text, mark, reading = self._mask(raw.decode(errors="replace")).partition(MARK)
+        if mark:
+            self._keep_reading(rank, reading)
+            if not text:
+                return
+            text += "\n"
         # A progress bar redraws itself with carriage returns; show its last state.
         shown = printable(text.rstrip().rpartition("\r")[2][:_TAIL_LINE_CHARS])
         with self._lock:
@@ -71,6 +79,15 @@ class TrialLog:
                     self._chars[rank] += self._files[rank].write(text)
             self._tails[rank].append(shown)
         self._watcher.output(rank, self._label + shown)
+
+    def _keep_reading(self, rank: int, line: str) -> None:
+        # A reading only explains a result, and must not lose one.
+        with self._lock, suppress(OSError):
+            kept = self._readings_chars[rank]
+            if not self._closed and kept + len(line) <= MAX_READINGS_CHARS:
+                self._readings_chars[rank] += len(line)
+                with self._folder.readings(rank).open("a" if kept else "w", encoding="utf-8") as to:
+                    to.write(line.rstrip() + "\n")
 
     def tail(self, rank: int) -> str:
         with self._lock:

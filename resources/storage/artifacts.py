@@ -22,6 +22,10 @@ class TrialFolder:
     def output(self, rank: int) -> Path:
         return self.path / f"worker-{rank}"
 
+    def readings(self, rank: int) -> Path:
+        """Return the file with the readings of a worker's machine. It may not exist."""
+        return self.path / f"machine-{rank}.txt"
+
     def profile(self, rank: int) -> Path:
         """Return the folder with what a worker wrote to `$PACECAR_PROFILE`. It may not exist."""
         return self.path / f"profile-{rank}"

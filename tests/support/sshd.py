@@ -45,7 +45,7 @@ class Sshd:
         self.home.mkdir(exist_ok=True)
         self.known_host = f"[{self.address}]:{self.port} {write_key(self.folder / 'host_key')}"
         (self.folder / "authorized_keys").write_text(authorized_keys + "\n")
-        path = f"{Path(sys.executable).parent}:/usr/bin:/bin"
+        path = f"{self.home}/tools:{Path(sys.executable).parent}:/usr/bin:/bin"
         options = {
             "ListenAddress": f"{self.address}:{self.port}",
             "HostKey": self.folder / "host_key",

@@ -154,7 +154,7 @@ class HelmLauncher(ClusterLauncher[HelmTarget]):
         if not (watch := self._watch):
             return Ended(Outcome.LOST, self._lost, unreachable=True)
         status = watch.status()
-        self.placement.hosts = watch.hosts
+        self.placement.hosts, self.placement.machines = watch.hosts, watch.machines
         return status
 
     def collect(self, request: Request, folder: TrialFolder) -> None:

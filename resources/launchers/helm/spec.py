@@ -81,6 +81,8 @@ class HelmSpec(Section):
     """This sets each value to the content of a file. `git:PATH` is in the repository."""
     keys: ChartKeys = ChartKeys()
     outputs: ChartOutputs | None = None
+    note_machines: bool = False
+    """This gives the pods `$PACECAR_NOTE_MACHINE`, a script in base64 for the chart to run."""
 
     @classmethod
     def prepare(cls, data: dict[str, Any]) -> dict[str, Any]:
@@ -115,6 +117,8 @@ class HelmSpec(Section):
         """
         self._check_repository()
         self._check_keys()
+        if self.note_machines and not self.keys.env:
+            raise ValueError("`note_machines` sets a variable. Name their list in `keys.env`.")
         if self.outputs and _leads_out(self.outputs.folder):
             raise ValueError("`outputs.folder` must be a path inside the target's `outputs`.")
         if self.outputs and self.outputs.mount and not self.outputs.mount.startswith("/"):

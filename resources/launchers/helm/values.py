@@ -1,5 +1,6 @@
 """Turns a trial's request into the values of its release. Nothing here runs helm."""
 
+import base64
 import json
 import os
 import re
@@ -13,6 +14,7 @@ from resources.launchers.helm.chart_files import ChartFiles
 from resources.launchers.helm.settings import HelmTarget
 from resources.launchers.helm.spec import HelmSpec
 from resources.launchers.kubernetes.worker_command import literal
+from resources.launchers.machine_readings import machine_script
 from resources.launchers.profiles import PROFILE_VARIABLE
 from resources.model.records import fingerprint
 from resources.secrets import Masker, secrets_in
@@ -121,6 +123,9 @@ class Values:
             inside = PurePosixPath(outputs.folder, profile_name(self.request))
             top = outputs.mount or str(store and store.bucket)
             variables[PROFILE_VARIABLE] = f"{top.rstrip('/')}/{inside}"
+        if self.files.spec.note_machines:
+            # Many charts put a value between quotes without escaping it.
+            variables["PACECAR_NOTE_MACHINE"] = base64.b64encode(machine_script().encode()).decode()
         ours = {name: literal(value) for name, value in variables.items()}
         there = self.files.value_at(key)
         if isinstance(there, dict):

@@ -104,7 +104,7 @@ class KubernetesLauncher(ClusterLauncher[KubernetesTarget]):
         trial = self._watch
         assert trial, "poll comes after submit"
         status = trial.status()
-        self.placement.hosts = trial.hosts
+        self.placement.hosts, self.placement.machines = trial.hosts, trial.machines
         self._last_nodes = trial.hosts or self._last_nodes
         if isinstance(status, Running):
             return _progress(self._logs, trial.adopted, list(request.scripts), status)

@@ -8,6 +8,7 @@ from datetime import datetime
 from resources.launchers.base import Ended, Running, Status
 from resources.launchers.kubernetes.api import Unreachable
 from resources.launchers.kubernetes.following import Following
+from resources.model.machines import HOST, Machine
 from resources.model.records import Outcome, now
 
 _SHORTEST_PAUSE_S, _LONGEST_PAUSE_S = 0.1, 3.0
@@ -23,6 +24,12 @@ class Watch:
     @property
     def hosts(self) -> list[str]:
         return list(dict.fromkeys(w.node for w in self.following.workers if w.started_at))
+
+    @property
+    def machines(self) -> list[Machine]:
+        """Return each worker's node as its host, by rank."""
+        nodes = {w.rank: w.node for w in self.following.workers if w.started_at}
+        return [{HOST: nodes.get(rank, "")} for rank in range(max(nodes, default=-1) + 1)]
 
     def status(self) -> Status:
         """Return the trial's status. Only an adopted trial is timed by the cluster's clock."""

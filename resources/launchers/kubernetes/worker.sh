@@ -23,6 +23,7 @@ pacecar_finish() {
   pacecar_signal TERM
   while [ $((pacecar_waits -= 1)) -gt 0 ] && pacecar_signal 0; do sleep 0.2; done
   pacecar_signal KILL
+  if [ "$1" = 0 ]; then pacecar_note_machine; fi
   pacecar_hand_over
   exit "$1"
 }
@@ -42,6 +43,7 @@ fi
 if [ -d /pacecar/shipped ]; then cd "$PACECAR_FILES"; fi
 
 while [ $# -gt 0 ]; do
+  if [ "$1" = run ]; then pacecar_note_machine; fi
   pacecar_step=$1
   pacecar_report
   pacecar_say step "$1"

@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from resources.launchers.base import STRICT_SHELL, Request
+from resources.launchers.machine_readings import machine_script
 
 MAX_SENT_BYTES = 4 * 2**20
 """Outputs in the log may take this many bytes of base64. A node keeps only a log's last 10 MiB."""
@@ -20,7 +21,8 @@ def literal(text: str) -> str:
 def worker_command(request: Request, sends_outputs: bool) -> list[str]:
     sender = f"pacecar_limit={MAX_SENT_BYTES}\n{_source('send_outputs.sh')}"
     hand_over = sender if sends_outputs else _LEAVE_IN_PLACE
-    program = hand_over + _source("note_packages.sh") + _source("worker.sh")
+    note_machine = f"pacecar_note_machine() (\n{machine_script()})\n"
+    program = hand_over + note_machine + _source("note_packages.sh") + _source("worker.sh")
     steps = [part for pair in request.scripts.items() for part in pair]
     return [literal(part) for part in ("/bin/sh", "-c", program, "pacecar", STRICT_SHELL, *steps)]
 

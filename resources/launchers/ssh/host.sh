@@ -89,6 +89,18 @@ supervise() { # ROOT STEP FILES LIMIT_S LAUNCH
   pkill -KILL -s $$ # Whatever left the group, and this shell.
 }
 
+# Each reading is taken once, or a run that adopts the step would find it among the other processes.
+note_machine() { # STEP before|after SCRIPT
+  [ "$(owner)" = "$me" ] || return 0
+  local reading=$mine/steps/$1/machine.$2
+  mkdir -p "${reading%/*}"
+  if [ ! -e "$reading" ]; then
+    sh -c "$3" </dev/null >"$reading.$$"
+    mv "$reading.$$" "$reading"
+  fi
+  cat "$reading"
+}
+
 # Asking twice starts it once.
 start() { # STEP FILES LIMIT_S SCRIPT LAUNCH
   [ "$(owner)" = "$me" ] || fail "another run has taken the host, or a sweep has cleared it."

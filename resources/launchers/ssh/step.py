@@ -4,6 +4,7 @@ import asyncio
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
@@ -22,6 +23,7 @@ from resources.launchers.base import (
 from resources.launchers.deadlines import spell_duration
 from resources.launchers.exit_codes import explain_exit
 from resources.launchers.logs import MAX_LINE_BYTES, TrialLog
+from resources.launchers.machine_readings import found_gpus, machine_script
 from resources.launchers.ssh.archives import pack, unpack
 from resources.launchers.ssh.event_loop import together
 from resources.launchers.ssh.link import Link
@@ -96,6 +98,7 @@ class Step:
         self._name, self._files = f"{request.name}.{request.step}", f"files/{request.channel}"
         self._clean_up_limit_s = min(_CLEAN_UP_LIMIT_S, target.connect_timeout)
         self._reports: dict[int, Report] = {}
+        self._with_gpus: list[int] = []
         self._begun_s = time.monotonic()
         self._ending: Ended | None = None
         self._task: asyncio.Task[None] | None = None
@@ -134,6 +137,11 @@ class Step:
         if is_set_up or any(path in later for paths in found for path in paths):
             # An earlier run of this attempt got further. Preparing again would disturb its trial.
             return self._end(Ended(Outcome.SUCCEEDED))
+        if self._request.step == "run":
+            # All are read before any starts, or a worker's wait for a slow reading would be timed.
+            ranks = range(len(self._links))
+            has_gpus = await together(self._note_machine(rank, "before") for rank in ranks)
+            self._with_gpus = [rank for rank in ranks if has_gpus[rank]]
         with tempfile.TemporaryDirectory() as temporary:
             archive = Path(temporary, "files.tar.gz")
             if not all(found):
@@ -146,6 +154,16 @@ class Step:
             slowest_s = max(report.ran_s for report in self._reports.values())
             self._end(Ended(Outcome.SUCCEEDED, "", started_at, slowest_s))
         return None
+
+    async def _note_machine(self, rank: int, moment: str) -> bool:
+        """Take a reading, and return whether it found GPUs."""
+        printed = b""
+        with suppress(PacecarError):  # The step finds out for itself if the host is gone.
+            call = "note_machine", self._name, moment, machine_script()
+            printed = (await self._links[rank].ask(*call)).encode()
+        for line in printed.splitlines():
+            self._log.write(rank, line)
+        return found_gpus(printed)
 
     async def _work(self, rank: int, archive: Path | None) -> None:
         link, request, limit_s = self._links[rank], self._request, self._target.connect_timeout
@@ -196,6 +214,8 @@ class Step:
         """Stop the workers that still run, fetch their outputs, and read their logs to the end."""
         self._ending = self._ending or Ended(Outcome.CANCELLED)
         try:
+            if self._ending.outcome is Outcome.SUCCEEDED:
+                await together(self._note_machine(rank, "after") for rank in self._with_gpus)
             await together(self._fetch(rank, folder) for rank in list(self._reports))
         finally:
             if self._task:

@@ -30,6 +30,7 @@ from resources.launchers.tpu_vm.description import ATTEMPT, EXPIRES, INSTALLATIO
 from resources.launchers.tpu_vm.lease import Lease, labels_of
 from resources.launchers.tpu_vm.settings import TpuVmTarget
 from resources.launchers.tpu_vm.states import State, short_name
+from resources.model.machines import ACCELERATOR_TYPE, DRIVER, HOST
 from resources.model.records import Outcome
 
 _QUEUED_RESOURCE, _NODE = "queued resource", "TPU node"
@@ -103,7 +104,13 @@ class TpuVmLauncher(RemoteLauncher[TpuVmTarget]):
             return Ended(Outcome.LOST, f"{error} {fix}")
         self._watched_s = time.monotonic()
         hosts = [link.name for link in self._links]
-        self.placement = replace(self.placement, hosts=hosts, lease=lease.name)
+        kind, runtime = description.type_and_runtime(request, self._target)
+        # An address is given to another machine later, so it names no host.
+        machines = [
+            {HOST: f"{lease.name}/{rank}", ACCELERATOR_TYPE: kind, DRIVER: runtime}
+            for rank in range(len(hosts))
+        ]
+        self.placement = replace(self.placement, hosts=hosts, lease=lease.name, machines=machines)
         return Running()
 
     def _address_workers(self, request: Request, lease: Lease) -> None:

@@ -15,6 +15,7 @@ PAIR = METRIC + "builds: {stable: {env: {A: 1}}, nightly: {env: {A: 2}}}"
 class Nights:
     def __init__(self, bench, text):
         self.suite, self.warehouse, self.count = bench.suite(text), bench.warehouse, 0
+        self.machines = []
 
     def add(self, nightly, stable=None, rounds=2, stable_is="1", day=None, **fields):
         self.count += 1
@@ -26,6 +27,7 @@ class Nights:
         for number in range(1, rounds + 1):
             for channel, level in levels.items():
                 ran = trial(number, channel, build=key, case_version=version, max_rounds=rounds)
+                ran = ran.model_copy(update={"machines": self.machines})
                 wobble = 1 + 0.001 * ((self.count * len(channel) + number**2) % 3 - 1)
                 rows += [ran, measurement(ran, level * wobble)]
         self.warehouse.append(key, rows)
@@ -101,6 +103,24 @@ def test_when_stable_moves_too_it_says_why_once(pair, pins, cause):
     assert row.stable_change == pytest.approx(0.2, abs=0.005)
     assert cause in row.reason
     assert pair.add(1.2, 1.2, stable_is=pins).stable_cause == ""
+
+
+@pytest.mark.parametrize(
+    ("earlier", "said"),
+    [
+        ([{"host": "a", "driver": "550"}], "the driver went from 550 to 570"),
+        ([{"host": "a", "driver": "570"}], "nothing known did: no change in host, driver"),
+        ([], "the machines of the earlier builds were not recorded"),
+    ],
+)
+def test_a_change_of_hardware_says_what_changed(bench, earlier, said):
+    nights = Nights(bench, PAIR)
+    nights.machines = earlier
+    nights.verdicts(1, 1, 1, 1, stable=1)
+    nights.machines = [{"host": "a", "driver": "570"}]
+    row = nights.add(1.2, 1.2)
+    assert row.stable_cause == "the hardware changed"
+    assert f"the hardware changed ({said})" in row.reason
 
 
 def test_later_nights_are_judged_from_the_accepted_level(pair):

@@ -69,6 +69,7 @@ def test_a_suite_compares_two_builds_through_the_command_line(releases, bench):
     bench.write("suites/general.yaml", """
         workload:
           command: |
+            echo "$PACECAR_NOTE_MACHINE" | base64 -d | sh
             grep -q 'gs://data/c4' "$TRAINER_CONFIG"
             printf '{"metrics": {"step_time": %s}}' $STEP > "$PACECAR_OUTPUT/metrics.jsonl"
     """)  # fmt: skip
@@ -86,12 +87,15 @@ def test_a_suite_compares_two_builds_through_the_command_line(releases, bench):
           set_file: {{config: recipe.yaml}}
           keys: {{env: workload.envs, nodes: workload.nodes, volume: outputs.volume}}
           outputs: metrics.jsonl
+          note_machines: true
         read: {{format: jsonl, path: metrics.jsonl}}
         metrics: {{step_time: {{unit: s, better: lower}}}}
     """)
     result = bench.cli("run", "bench", "--rounds", 1, "--json")
     assert [trial.outcome for trial in bench.trials()] == ["succeeded"] * 2, result.err
     assert result.json["verdicts"][0]["change"] == pytest.approx(0.5)
+    machines = bench.trials()[0].machines
+    assert [(one["host"], bool(one["cpu"])) for one in machines] == [("local-node", True)] * 2
     assert cluster.objects() + cluster.get("secrets") == []
 
 

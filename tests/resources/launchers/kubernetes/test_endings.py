@@ -6,6 +6,8 @@ import pytest
 
 from resources.errors import PacecarError
 from resources.launchers.base import Running
+from resources.launchers.machine_facts import machines_of
+from tests.support import nvidia_smi
 from tests.support.workbench import eventually
 
 pytestmark = pytest.mark.cluster
@@ -26,6 +28,8 @@ def test_a_trial_gets_its_values_and_files_and_the_next_asks_for_its_node(trials
     tool.write_text('#!/bin/sh\nprintf "%s|" "$@"')
     tool.chmod(0o755)
     (trials.path / "blob").write_bytes(bytes(range(256)))
+    # Each reading takes two seconds, which the wall time must leave out.
+    nvidia_smi.write_program(tool.parent, "nvidia-smi", f"sleep 1; echo '{nvidia_smi.h200()}'")
     values = {"a": "a b; $(c)", "b": "$(HOME) $(a) $$ $$(a) $", "c": "'\"\n\\ é"}
     request = trials.request(
         """
@@ -33,7 +37,7 @@ def test_a_trial_gets_its_values_and_files_and_the_next_asks_for_its_node(trials
         mkdir "$PACECAR_OUTPUT/a b"; cp blob made "$PACECAR_OUTPUT/a b"
         sleep 0.3; echo out; printf unfinished >&2
         """,
-        env=values,
+        env=values | {"PATH": "/bin:tools/deep"},
         files=(trials.path / "tools", trials.path / "blob"),
         setup="touch made; sleep 2",
         before_trial="echo before",
@@ -50,6 +54,10 @@ def test_a_trial_gets_its_values_and_files_and_the_next_asks_for_its_node(trials
     }
     assert 0.29 <= ended.wall_time_s < 2  # Without setup.
     [node] = launcher.placement.hosts
+    [machine] = machines_of(request, launcher.placement, trials.folder)
+    assert (machine["host"], machine["driver"]) == (node, "590.48.01")
+    assert machine["throttling"] == "none"
+    assert machine["cpu"]
     assert launcher.placement.hardware == "cpu"
     assert launcher.placement.lease == ""
 

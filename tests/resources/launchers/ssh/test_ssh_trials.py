@@ -13,12 +13,14 @@ from resources.errors import PacecarError
 from resources.launchers.base import Running, Waiting
 from resources.launchers.lifecycle import Lifecycle
 from resources.launchers.logs import TrialLog, Watcher
+from resources.launchers.machine_readings import facts_in
 from resources.launchers.ssh import launcher as ssh_launcher
 from resources.launchers.ssh.archives import unpack
 from resources.launchers.ssh.settings import SshTarget
 from resources.model.records import Build, GitPin, Outcome, PipPins
 from resources.secrets import Masker
 from resources.storage.artifacts import TrialFolder
+from tests.support import nvidia_smi
 from tests.support.sshd import Heard, request_for, run_trial, write_key
 from tests.support.wheels import write_wheel
 from tests.support.workbench import eventually
@@ -62,9 +64,26 @@ def test_workers_get_values_and_files_and_send_outputs_back(open_launcher, hosts
     for rank in range(2):
         outputs = {path.name: path.read_bytes() for path in folder.output(rank).iterdir()}
         assert outputs == {"value": value.encode(), "big": big}
+        assert facts_in(folder.readings(rank))["cpu"]
         assert (folder.profile(rank) / "trace").read_text() == f"{rank}\n"
         assert folder.log(rank).read_text() == f"set {rank}/2 127.0.0.1:8476"
     assert_clean(hosts)
+
+
+def test_gpus_are_read_before_and_after_even_by_a_run_that_adopts(open_launcher, hosts, tmp_path):
+    tools = hosts[0].home / "tools"
+    nvidia_smi.install(tools, nvidia_smi.h200())
+    script = f"""
+        echo '1, python' > ~/tools/processes; echo on; {UNTIL_GO}
+        : > ~/tools/processes; echo '{nvidia_smi.h200(thermal=10**10)}' > ~/tools/gpus
+    """
+    request = request_for(script, tmp_path)
+    start_and_die(open_launcher(), request)
+    eventually((tools / "processes").read_text)
+    go = Heard(on=(hosts[0].home / "go").touch)
+    assert run_trial(open_launcher(), request, go).outcome == Outcome.SUCCEEDED
+    facts = facts_in(TrialFolder(tmp_path / "trial").readings(0))
+    assert (facts["throttling"], facts["other_processes"]) == ("thermal 100%", "none")
 
 
 def test_a_secret_is_in_no_command_line_file_or_plan(open_launcher, hosts, tmp_path):

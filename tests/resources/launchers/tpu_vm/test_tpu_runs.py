@@ -38,6 +38,10 @@ def test_one_tpu_serves_all_rounds_and_each_channel_measures_its_own(bench, clou
         ("stable", "1 after 1 2"),
     ]
     assert len(cloud.created) == 1
+    first = bench.trials()[0]
+    [machine] = first.machines
+    assert (machine["host"], machine["accelerator_type"]) == (f"{first.lease}/0", "v5p-8")
+    assert machine["cpu"]
 
 
 def test_a_preempted_round_is_run_again_on_one_new_tpu(bench, cloud, write_suite, tmp_path):
