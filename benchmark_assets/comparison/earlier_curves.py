@@ -56,7 +56,8 @@ def recent_curves(
     good: dict[SeriesKey, list[Judgement]] = defaultdict(list)
     for row in sorted(rows, key=lambda row: -places[row.build]):
         key = row.case_name, row.metric, canonical_json(row.dimensions)
-        start = places.get(accepted[key].curve_build, len(places)) if key in accepted else -1
+        since = accepted[key].curve_build if key in accepted else ""
+        start = places.get(since, len(places)) if since else -1
         is_current = row.case_version == versions[row.case_name] and places[row.build] > start
         if is_current and raised_no_doubt(row) and len(good[key]) < _RECENT_BUILDS:
             good[key].append(row)

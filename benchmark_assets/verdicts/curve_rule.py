@@ -42,8 +42,10 @@ def judge_curve(series: Series, design: Design) -> Decision:
     stable, nightly = series.curves["stable"], series.curves["nightly"]
     decision = _against(stable, nightly, series.threshold, "stable's")
     if decision.verdict is not Verdict.UNCHANGED and (accepted := series.past.accepted_curves):
-        decision = _against(accepted, nightly, series.threshold, "the accepted")
-        decision = replace(decision, accepted=series.past.accepted_gap())
+        # Nightly may follow either curve, so the better verdict counts.
+        other = _against(accepted, nightly, series.threshold, "the accepted")
+        if other.verdict.rank >= decision.verdict.rank:
+            decision = replace(other, accepted=series.past.accepted_gap())
     if decision.verdict is Verdict.REGRESSED:
         return _confirmed(decision, len(stable), len(nightly), design)
     if design.max_rounds == 1 and _is_repeat(decision, series):

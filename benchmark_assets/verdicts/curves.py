@@ -1,7 +1,7 @@
 """Works out the band around stable's curve within which nightly's must stay.
 
-Curves are compared step by step, and again as means over stretches of 4, 16, 64... steps, in which
-a drift shows that the noise of single steps would hide.
+Curves are compared step by step, and again as means over stretches of 4, 16, 64... steps, up to
+half of the curve. In those, a drift shows that the noise of single steps would hide.
 """
 
 import math
@@ -22,6 +22,8 @@ FALSE_ALARMS = 0.001
 """An unchanged curve with normal noise leaves its band at most this often, over all its rounds."""
 CLOSE = 0.1
 """Two trials that are within this share of the threshold at every step need no repeating."""
+_FEW_STEPS = 8
+"""Curves of fewer steps are more often that close by chance, so must be ten times closer."""
 _FALSE_DOUBTS = 0.05
 _WIDENING = 4
 _NEIGHBOURS = 4
@@ -73,7 +75,7 @@ class Stretches:
         old, new = ((own[:, places] / width).sum(axis=2) for own in (curves.stable, curves.nightly))
         self.stable, self.nightly = _mean(old), _mean(new)
         self.size = (curves.size[places] / width).sum(axis=1)
-        self.allowed = np.maximum(curves.threshold, curves.last_digit / self.size)
+        self.allowed: Values = np.maximum(curves.threshold, curves.last_digit / self.size)
         with np.errstate(over="ignore"):
             self.old, self.new = (
                 np.clip((own - self.stable) / self.size, -_HUGE, _HUGE) for own in (old, new)
@@ -96,7 +98,8 @@ class Stretches:
             nearest = (self.new * np.sign(self.gap)).min(axis=0)
             of_stable = _student(len(self.old) - 1, tail) * self._stables_error
             margin = np.minimum(margin, of_stable + np.abs(self.gap) - nearest)
-        return self.allowed + margin
+        limit: Values = self.allowed + margin
+        return limit
 
     @cached_property
     def margin(self) -> Values:
@@ -149,9 +152,7 @@ class CurveComparison:
         size = _mean(np.abs(stable))
         self.usual_size = float(np.quantile(size, 0.5, method="lower"))
         self.size: Values = np.maximum(size, max(_NEAR_ZERO * self.usual_size, _TINY))
-        widths = [1]
-        while 2 * _WIDENING * widths[-1] <= len(steps):
-            widths.append(_WIDENING * widths[-1])
+        widths = _widths(len(steps))
         self.stretch_count = sum(math.ceil(len(steps) / width) for width in widths)
         self.scales = [Stretches(self, width) for width in widths]
 
@@ -159,8 +160,9 @@ class CurveComparison:
     def is_repeated(self) -> bool:
         """Say whether each round's two trials are all but equal, however the rounds differ."""
         steps = self.scales[0]
+        close = CLOSE if len(self.steps) >= _FEW_STEPS else CLOSE / 10
         return steps.old.shape == steps.new.shape and bool(
-            np.all(np.abs(steps.new - steps.old) <= CLOSE * self.threshold)
+            np.all(np.abs(steps.new - steps.old) <= close * self.threshold)
         )
 
     @cached_property
@@ -205,6 +207,14 @@ def step_numbers(curves: Sequence[Curve]) -> list[Values]:
     if all(len(curve.numbers) == len(curve.values) for curve in curves):
         return [np.asarray(curve.numbers, float) for curve in curves]
     return [np.arange(len(curve.values), dtype=float) + curve.start for curve in curves]
+
+
+def _widths(steps: int) -> list[int]:
+    """Return the widths of the stretches: powers of four, and then half of the curve."""
+    widths, half = [1], math.ceil(steps / 2)
+    while _WIDENING * widths[-1] < half:
+        widths.append(_WIDENING * widths[-1])
+    return [*widths, half] if half >= _WIDENING else widths
 
 
 def _mean(trials: Values) -> Values:

@@ -185,7 +185,7 @@ class SeriesPast:
     def accepted_change(self, better: str, threshold: float) -> float | None:
         """Return the accepted change. It shrinks with each improvement, so it hides nothing."""
         given = self.acceptance
-        if given is None or not given.stable or not given.nightly:
+        if given is None or given.curve_build or not given.stable or not given.nightly:
             return None
         if not (since := [n for n in self._since_acceptance() if n.change is not None]):
             return given.nightly / given.stable - 1 if given.nightly / given.stable > 0 else None

@@ -81,6 +81,13 @@ def test_an_accepted_curve_excuses_no_other(bench, channels):
     assert [finding.state for finding in nights.findings] == ["accepted", "new"]
 
 
+def test_after_accepting_stables_curve_is_still_right(bench):
+    nights = Nights(bench)
+    nights.judge(BUMP)
+    accept(nights.findings[0], [], "me", "a new initialisation", bench.warehouse)
+    assert (nights.judge(GOOD), nights.last.accepted) == ("unchanged", None)
+
+
 def test_a_much_wider_gap_is_a_finding_of_its_own(bench):
     nights = Nights(bench)
     nights.judge(BUMP), nights.judge(OTHER)

@@ -109,6 +109,11 @@ def test_one_round_settles_only_curves_that_all_but_agree(case, factor, verdict,
     assert (decision.verdict, decision.wants_rounds) == (verdict, wants_rounds)
 
 
+def test_a_single_value_that_is_close_may_be_so_by_chance(case):
+    assert judge(case, [[0.76]], [[0.7604]]).wants_rounds
+    assert not judge(case, [[0.76]], [[0.76]]).wants_rounds
+
+
 @pytest.mark.parametrize(("spread", "shared"), [(0.002, 0), (0.02, 0), (0.002, 0.02)])
 def test_noise_raises_no_alarm(case, spread, shared):
     rng = random.Random(1)
