@@ -12,6 +12,7 @@ from benchmark_assets.findings.ledger import current_findings
 from benchmark_assets.findings.related import FindingDetails
 from benchmark_assets.findings.timeline import key_of
 from benchmark_assets.status.overview import Overview, overview_of
+from benchmark_assets.status.slow_hosts import SlowHost, slow_hosts
 from benchmark_assets.status.unjudged import UnderWay, Unjudged, nothing_under_way, unjudged_builds
 from benchmark_assets.verdicts.wording import remarks_of
 from resources.model.finding_rows import FindingState
@@ -47,6 +48,7 @@ class SuiteStatus:
     unjudged: list[Unjudged]
     untracked: int
     """This many of the newest build's bad verdicts lack a finding, as after a killed comparison."""
+    slow_hosts: list[SlowHost]
 
 
 def status_of(
@@ -80,6 +82,7 @@ def status_of(
         ),
         unjudged=unjudged,
         untracked=untracked,
+        slow_hosts=slow_hosts(suite, warehouse),
     )
 
 

@@ -1,6 +1,7 @@
 """Shows the status of the suites, in the terminal and as JSON."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 
 from rich.console import Console
 from rich.text import Text
@@ -8,15 +9,17 @@ from rich.text import Text
 from benchmark_assets.catalog.quarantine_review import EntryReview
 from benchmark_assets.findings import wording
 from benchmark_assets.status.overview import REACH
+from benchmark_assets.status.slow_hosts import SlowHost
 from benchmark_assets.status.suite_status import OpenFinding, SuiteStatus
 from benchmark_assets.status.unjudged import Unjudged
 from pacecar.cli.finding_view import details_json
 from pacecar.cli.output import console, print_json, say, table
 from pacecar.cli.verdict_view import STYLES
 from resources.model.records import Verdict
-from resources.text import counted
+from resources.text import abridged, counted, printable
 
 _MAX_LISTED = 20
+_HOSTS_NAMED = 4
 
 
 def show(
@@ -47,6 +50,8 @@ def show(
         headings = ("Suite", "Owner", "Newest build", "Date", "Verdicts", "Used")
         out.print(table(headings, map(_suite_cells, statuses)))
     _list("Gaps", [gap for one in statuses for gap in _gaps(one)], "magenta", out)
+    slow = [_slow_host(one.suite.name, host) for one in statuses for host in one.slow_hosts]
+    _list("Slow hosts", slow, "yellow", out)
     notes = [f"{one.suite.name}: {remark}" for one in statuses for remark in one.remarks]
     _list("Notes", notes, "yellow", out)
     held = [f"{e.entry.glob} is {e.entry.note}" for e in entries if not e.is_problem]
@@ -108,6 +113,18 @@ def _gaps(one: SuiteStatus) -> Iterator[str]:
         yield f"{name} has been unmeasured for {builds}, {since}: {overview.unmeasured_reason}"
 
 
+def _slow_host(suite: str, slow: SlowHost) -> str:
+    who = f"one of {abridged(slow.hosts, _HOSTS_NAMED)}" if len(slow.hosts) > 1 else slow.hosts[0]
+    dimensions = ", ".join(f"{name}={value}" for name, value in slow.dimensions.items())
+    series = f"{slow.case} {slow.metric}" + f" ({dimensions})" * bool(dimensions)
+    more = len(slow.cases) - 1
+    return printable(
+        f"{suite}: {who} is slow. Against other hosts, {series} is {slow.stable_change:+.1%} for "
+        f"stable and {slow.nightly_change:+.1%} for nightly, in {len(slow.builds)} builds up to "
+        f"{slow.builds[-1]}." + f" It is slow on {counted(more, 'more case')}." * bool(more)
+    )
+
+
 def _list(heading: str, lines: Sequence[str], style: str, out: Console) -> None:
     if lines:
         say(out, f"\n{heading}", "bold")
@@ -142,6 +159,7 @@ def _suite_json(one: SuiteStatus) -> dict[str, object]:
         "being_measured": [found.build for found in one.unjudged if not found.reason],
         "gaps": list(_gaps(one)),
         "remarks": one.remarks,
+        "slow_hosts": list(map(asdict, one.slow_hosts)),
         "trials": totals.trials,
         "chip_hours": totals.all_chip_hours if totals.trials else None,
         "cost": totals.all_cost,
