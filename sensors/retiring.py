@@ -18,6 +18,7 @@ from benchmark_assets.catalog.retention_spec import Retention
 from benchmark_assets.catalog.suite import Suite
 from benchmark_assets.status.retention import Overdue, overdue
 from resources.errors import PacecarError
+from resources.model.profile_rows import ProfiledTrial
 from resources.model.records import PinnedBuild, Trial, fingerprint, now
 from resources.storage.artifacts import Artifacts
 from resources.storage.retired_artifacts import retire_files, retired_builds
@@ -90,8 +91,13 @@ class Retirer:
     def _retire_files(self, suite: str, build: str, moment: datetime, deadline_s: float) -> bool:
         if time.monotonic() > deadline_s:
             return False
-        rows = self.warehouse.scan(Trial, ["case_name", "id", "ended_at"], suite=suite, build=build)
-        trials = [(r["case_name"], r["id"]) for r in rows.to_pylist() if r["ended_at"] <= moment]
+        names = ["case_name", "id", "ended_at"]
+        trials = [
+            (row["case_name"], row["id"])
+            for table in (Trial, ProfiledTrial)
+            for row in self.warehouse.scan(table, names, suite=suite, build=build).to_pylist()
+            if row["ended_at"] <= moment
+        ]
         return retire_files(self.artifacts, suite, build, trials, moment, deadline_s)
 
     def _busy(self, suite: str, moment: datetime) -> Iterator[tuple[str, str]]:

@@ -12,14 +12,16 @@ from benchmark_assets.bisection.log import by_finding, current_bisections
 from benchmark_assets.catalog.quarantine import Quarantine
 from benchmark_assets.catalog.site import Site
 from benchmark_assets.catalog.suite import Suite
+from benchmark_assets.explain.explanation import WHY, Explainer
 from benchmark_assets.findings.ledger import current_findings
-from benchmark_assets.findings.related import details
+from benchmark_assets.findings.related import FindingDetails, details
 from benchmark_assets.findings.timeline import key_of
 from benchmark_assets.findings.tracking import without_suite
 from benchmark_assets.status.overview import Overview, overview_of
 from resources.grouping import grouped
 from resources.model.alert_rows import AlertEvent, AlertRow
 from resources.model.bisection_rows import BisectionRow
+from resources.model.finding_rows import FindingSeries
 from resources.model.records import Judgement, PinnedBuild, Trial, Trigger, fingerprint
 from resources.notifiers.base import Message, Notice
 from resources.notifiers.settings import Route, routes_for
@@ -150,13 +152,23 @@ class _Planner:
         if row is None:
             return wording.streak(event, concern.topic, self.overview)
         series = self.quarantine.outside(row.suite, row.current_series) or row.current_series
-        reason = ""
-        if event is AlertEvent.OPENED:
-            verdicts = self.warehouse.latest_verdicts(row.suite, row.build)
-            for verdict in (v for v in verdicts if key_of(v) == key_of(series[0])):
-                reason = "; ".join(filter(None, [*verdict.remarks, verdict.reason]))
         found = details(row, self._bisections.get(row.finding), self.warehouse)
-        return wording.finding(event, found, series, concern.culprit, reason)
+        evidence = self._evidence(found, series[0]) if event is AlertEvent.OPENED else {}
+        return wording.finding(event, found, series, concern.culprit, evidence)
+
+    def _evidence(self, found: FindingDetails, worst: FindingSeries) -> dict[str, list[str]]:
+        """Return the lines, by label, that say why the worst series is bad."""
+        row = found.finding
+        verdicts = self.warehouse.latest_verdicts(row.suite, row.build)
+        own = [verdict for verdict in verdicts if key_of(verdict) == key_of(worst)]
+        evidence = {
+            WHY: [found.cause],
+            "Reason": ["; ".join(filter(None, [*v.remarks, v.reason])) for v in own],
+        }
+        if self.suite and (build := self.warehouse.pinned(row.suite, row.build)):
+            for one in Explainer(self.suite, build, own, self.warehouse).worst_cases():
+                evidence |= {label: lines for label, lines in one.facts.items() if label != WHY}
+        return evidence
 
     @cached_property
     def _owner(self) -> str:

@@ -35,9 +35,9 @@ class Wording:
         details: FindingDetails,
         series: Sequence[FindingSeries],
         culprit: str,
-        reason: str,
+        evidence: Mapping[str, list[str]],
     ) -> Notice:
-        """Word a finding's alert. It names `series`, worst first; `reason` is the first one's."""
+        """Word a finding's alert. It names `series`, worst first; `evidence` is the first one's."""
         row, name = details.finding, self.suite
         named = [f"{name_of(s)} {percent(s.change)}" for s in series]
         changes = details.changes.lines(_MOST_CHANGES) if details.changes else []
@@ -47,7 +47,7 @@ class Wording:
         facts = {"Series": first_few(named, _MOST_SERIES), "Since": [since]}
         if event is AlertEvent.OPENED:
             title = f"{name} {row.kind} since {row.first_bad}: {named[0]}"
-            facts |= {"Reason": [reason], "Culprit": [culprit], "What changed": changes}
+            facts |= {**evidence, "Culprit": [culprit], "What changed": changes}
         elif event is AlertEvent.CULPRIT:
             title = f"{name}: the culprit is {culprit}"
             facts = {"Series": facts["Series"], "What changed": changes}
@@ -68,6 +68,7 @@ class Wording:
             "first_bad": row.first_bad,
             "last_good": row.last_good or None,
             "culprit": culprit or None,
+            "cause": details.cause or None,
             "series_count": len(series),
             "series": [series_json(one) for one in series[:_MOST_SERIES]],
         }

@@ -26,6 +26,7 @@ from benchmark_assets.catalog.site import Site
 from benchmark_assets.catalog.suite import Suite
 from benchmark_assets.comparison.build_verdicts import Comparison, judge_build, store_verdicts
 from benchmark_assets.cost.totals import totals_of
+from benchmark_assets.explain.profiles import with_profiled
 from benchmark_assets.findings.related import RelatedFindings, related_findings
 from benchmark_assets.findings.updating import update_findings
 from benchmark_assets.status.overview import REACH
@@ -91,7 +92,7 @@ def _compare(
             if pinned
             else RelatedFindings([])
         )
-        totals = totals_of(compared.trials, suite, site.targets)
+        totals = totals_of(with_profiled(compared.trials, warehouse), suite, site.targets)
         metadata = comparison_metadata(compared, pinned, related, totals, quarantine)
         result = _check(build, compared.verdicts, quarantine, metadata)
         return metadata | schema_of(columns(Judgement)), result
@@ -124,7 +125,7 @@ def _check(
         description=f"{build}: {summary(rows, quarantine)}",
         metadata={
             name: metadata[name]
-            for name in ("verdicts", "all verdicts", "quarantine", "findings")
+            for name in ("verdicts", "all verdicts", "quarantine", "why", "findings")
             if name in metadata
         },
     )

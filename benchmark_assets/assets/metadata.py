@@ -169,9 +169,17 @@ def _findings_metadata(related: RelatedFindings, quarantine: Quarantine) -> Meta
         mark = " (quarantined)" if row.state.is_open and quarantine.holds(row) else ""
         parts.append(f"**Finding {row.finding}**{mark}: {markdown.escape(state_of(row))}")
         parts.append(markdown.escape(subject(row)))
+        parts += [f"Why: {markdown.escape(details.cause)}"] if details.cause else []
         parts += [f"Culprit: **{markdown.escape(details.culprit)}**"] if details.culprit else []
         parts += [_changes(details.changes)] if details.changes else []
+    why = [
+        f"- {markdown.escape(one.case)}, {label.lower()}: {markdown.escape(line)}"
+        for one in related.explanations
+        for label, lines in one.facts.items()
+        for line in lines
+    ]
     shown = {
+        "why": "\n".join(why),
         "findings": "\n\n".join(parts),
         "what changed": related.changes
         and f"{_changes(related.changes)}\n\n{markdown.escape(related.note)}".strip(),

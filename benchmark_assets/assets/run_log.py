@@ -9,6 +9,7 @@ from itertools import groupby
 from benchmark_assets.builds.attempt import Attempt
 from benchmark_assets.execution.progress import Progress
 from benchmark_assets.verdicts.judge import describe_ending
+from resources.model.profile_rows import is_profiled
 from resources.model.records import Channel, Measurement, Trial
 
 _FLUSH_EVERY_S = 1.0
@@ -60,9 +61,10 @@ class RunLog(Progress):
 
     def trial_started(self, attempt: Attempt, round_number: int, channel: Channel) -> None:
         self._lines, self._several_workers = 0, attempt.case.workers > 1
-        self._add(
-            logging.INFO, f"--- Round {round_number} of up to {attempt.case.max_rounds}: {channel}"
-        )
+        which = f"Round {round_number} of up to {attempt.case.max_rounds}"
+        if is_profiled(round_number):
+            which = f"Profiled round {-round_number} of {attempt.case.settings.profile_rounds}"
+        self._add(logging.INFO, f"--- {which}: {channel}")
         self._also.trial_started(attempt, round_number, channel)
 
     def trial_ended(self, attempt: Attempt, trial: Trial, measured: list[Measurement]) -> None:

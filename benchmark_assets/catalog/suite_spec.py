@@ -100,6 +100,10 @@ class Settings(Section):
     """A longer gap between a round's two trials makes the comparison unpaired."""
     lockstep: bool = False
     """If true, both builds stay alive and take turns every few steps. It needs a local target."""
+    profile: bool = False
+    """If true, a regression earns extra trials of both builds, with `$PACECAR_PROFILE` set."""
+    profile_rounds: int = Field(3, ge=1, le=20)
+    """Each build then gets this many profiled trials."""
 
     @property
     def judges_metrics(self) -> bool:

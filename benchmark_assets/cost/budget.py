@@ -12,6 +12,7 @@ from benchmark_assets.cost.pricing import Pricing, Spend
 from resources.errors import PacecarError
 from resources.launchers.deadlines import spell_duration
 from resources.launchers.target_settings import TargetBase
+from resources.model.profile_rows import is_profiled
 from resources.model.records import RERUN_ROUND, Trial, now
 from resources.warehouse.base import Warehouse
 
@@ -70,7 +71,8 @@ class Budget:
 
     def _claim(self, number: int) -> str:
         need = self._need(number)
-        is_optional = number > self._case.min_rounds or bool(self._attempt.build.charged_to)
+        is_extra = number > self._case.min_rounds or is_profiled(number)
+        is_optional = is_extra or bool(self._attempt.build.charged_to)
         # A retried run finishes the round that it had begun: half of one is worth nothing.
         begun = any(t.round == number and t.outcome.is_evidence for t in self._trials)
         queue_s = self._case.settings.queue_timeout or _USUAL_QUEUE_S
@@ -94,7 +96,7 @@ class Budget:
         known = (typical(seen, self._case) for seen in (latest, self._trials, self._recent))
         if not (trial := next(filter(None, known), None)):
             return Need(self._pricing.for_seconds(self._pricing.longest_trial_s) * trials, 1, True)
-        rounds = 1 if number == RERUN_ROUND else max(1, self._case.min_rounds - number + 1)
+        rounds = 1 if number <= RERUN_ROUND else max(1, self._case.min_rounds - number + 1)
         return Need(self._pricing.for_chip_hours(trial.chip_hours) * trials * rounds, rounds, False)
 
     def _name(self, account: Account) -> str:

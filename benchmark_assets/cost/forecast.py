@@ -22,7 +22,7 @@ class Forecast:
     least: Spend
     """This is the cost with `rounds.min`."""
     most: Spend
-    """This is the cost with `rounds.max`, as far as the budget goes."""
+    """This is the cost with `rounds.max` and any profiled trials, as far as the budget goes."""
     ceiling: Spend
     """This is the cost with `rounds.max`, if every script runs to its timeout."""
     currency: str | None
@@ -76,6 +76,8 @@ def forecast(
         longest = pricing.for_seconds(pricing.longest_trial_s)
         trial = pricing.for_chip_hours(seen.chip_hours) if (seen := known[case.name]) else longest
         least, most = case.min_rounds * channels, case.max_rounds * channels + runs_tests(case)
+        if case.settings.profile and channels > 1:
+            most += case.settings.profile_rounds * channels
         by_build[build].append(_Run(case.settings.target, trial * least, trial * most))
         ceiling += longest * most
     runs = [run for own in by_build.values() for run in _within(suite.spec.budget, own)]

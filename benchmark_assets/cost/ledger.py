@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from benchmark_assets.catalog.suite import Case, Suite
 from benchmark_assets.cost.pricing import Spend, total
+from resources.model.profile_rows import ProfiledTrial
 from resources.model.records import RERUN_ROUND, Outcome, PinnedBuild, Trial
 from resources.warehouse.base import Warehouse
 
@@ -36,7 +37,7 @@ def typical(trials: Iterable[Charge | Trial], case: Case) -> Spend | None:
         for trial in trials
         if (trial.case_name, trial.case_version) == (case.name, case.version)
         and trial.chip_hours is not None
-        and trial.round != RERUN_ROUND
+        and trial.round > RERUN_ROUND
         and Outcome(trial.outcome).is_evidence
     ]
     counted = [trial for trial in own if trial.outcome == Outcome.SUCCEEDED] or own
@@ -64,8 +65,11 @@ class Ledger:
         return self._of([*list(self._payers)[-RECENT_BUILDS:], *also])
 
     def _of(self, builds: Collection[str]) -> list[Charge]:
-        rows = self._warehouse.scan(Trial, Charge._fields, suite=self._suite, build=builds)
-        return [Charge(**row) for row in rows.to_pylist()]
+        tables = (
+            self._warehouse.scan(table, Charge._fields, suite=self._suite, build=builds)
+            for table in (Trial, ProfiledTrial)
+        )
+        return [Charge(**row) for rows in tables for row in rows.to_pylist()]
 
 
 def is_spent(suite: Suite, build: str, warehouse: Warehouse) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from benchmark_assets.builds.attempt import Attempt
 from benchmark_assets.cost.budget import Budget
+from benchmark_assets.execution.profiling import Profiler, as_profiled
 from benchmark_assets.execution.progress import Progress
 from benchmark_assets.execution.receipts import discard_receipt, read_receipt, write_receipt
 from benchmark_assets.execution.recorder import PlannedTrial, Recorder
@@ -12,9 +13,11 @@ from benchmark_assets.execution.stopping_rule import StoppingRule
 from benchmark_assets.verdicts.attempts import last_launches
 from benchmark_assets.verdicts.judge import describe_ending
 from benchmark_assets.verdicts.reports import Reports, by_trial, runs_tests
+from resources.errors import PacecarError
 from resources.launchers.base import Placement
 from resources.launchers.lifecycle import Launch, Lifecycle
 from resources.launchers.targets import Launchers
+from resources.model.profile_rows import ProfiledTrial, is_profiled
 from resources.model.records import RERUN_ROUND, Channel, Measurement, Outcome, Trial, now
 from resources.storage.artifacts import Artifacts
 from resources.warehouse.base import Warehouse
@@ -42,7 +45,8 @@ class Measurer:
         is_retried: Callable[[BaseException], bool] = lambda _: False,
     ) -> None:
         self._attempt, self._case = attempt, attempt.case
-        self._progress = progress
+        self._progress, self._is_retried = progress, is_retried
+        self._profiler = Profiler(attempt, warehouse, progress)
         self._recorder = Recorder(attempt, warehouse, artifacts, progress)
         target = attempt.case.settings.target
         launcher = launchers.open(target)
@@ -55,9 +59,11 @@ class Measurer:
         self._retries = launchers.targets[target].retries
         self._channels = sorted(attempt.build.pins, reverse=True)  # Stable first.
         where = attempt.suite.name, attempt.build.build
+        tables = (Trial, ProfiledTrial) if self._profiler.is_on else (Trial,)
         self._trials = [
             trial
-            for trial in warehouse.rows(Trial, *where)
+            for table in tables
+            for trial in warehouse.rows(table, *where)
             if (trial.attempt, trial.case_name) == (attempt.id, attempt.case.name)
         ]
         # Kept here, so that nothing more is asked of a warehouse that may go down meanwhile.
@@ -69,28 +75,57 @@ class Measurer:
         self._budget = Budget(attempt, launchers.targets[target], warehouse)
 
     def measure(self) -> list[Trial]:
-        """Run rounds until the verdicts are clear or one goes wrong, and return all trials."""
+        """Run rounds until the verdicts are clear or one goes wrong, and return those trials."""
         try:
             for round_number in range(1, self._case.max_rounds + 1):
                 if not (self._is_wanted(round_number) and self._run_round(round_number)):
                     break
             if self._new_failures():
                 self._run_round(RERUN_ROUND)
+            slower = self._to_explain()
+            cut_short = self._run_profiled_rounds() if slower else ""
         finally:
             self._lifecycle.release()
             self._budget.close()
-        return self._trials
+        if slower:
+            profiled = [trial for trial in self._trials if is_profiled(trial.round)]
+            self._profiler.compare(profiled, slower, cut_short)
+        return self._timed
 
     def collect(self, name: str) -> Trial | None:
         """Store the named trial, which no run follows, if it has finished. Launch nothing."""
         last = max((trial.round for trial in self._trials), default=0)
-        for number in {last, last + 1, RERUN_ROUND}:
+        for number in {last, last + 1, RERUN_ROUND, *self._profiler.rounds}:
             channels = self._pending(number)[:1]
             plans = self._plan(number, channels)
             is_pending = [plan.request.name for plan in plans] == [name]
             if is_pending and (ended := self._recover(plans) or self._adopt_finished(plans[0])):
                 return self._record(number, channels, ended)[0]
         return None
+
+    @property
+    def _timed(self) -> list[Trial]:
+        return [trial for trial in self._trials if not is_profiled(trial.round)]
+
+    def _to_explain(self) -> set[str]:
+        """Return the regressed metrics that earn a profile."""
+        if not self._profiler.is_on:
+            return set()
+        return self._stopping_rule.slower_metrics(self._timed, self.measured)
+
+    def _run_profiled_rounds(self) -> str:
+        """Run them as far as they go, and return why they stopped early, if they did."""
+        try:
+            for number in self._profiler.rounds:
+                if self._pending(number) and (why := self._budget.refusal(number, self._trials)):
+                    return why
+                if not self._run_round(number):
+                    return self._profiler.why_failed(self._trials, number)
+        except PacecarError as error:
+            if self._is_retried(error):
+                raise
+            return str(error)  # The regression stands, and must not turn into `unmeasured`.
+        return ""
 
     def _is_wanted(self, number: int) -> bool:
         if self._is_required(number):
@@ -108,7 +143,7 @@ class Measurer:
     def _stopping_rule_wants(self, number: int) -> bool:
         if number not in self._wanted_by_stopping_rule:
             self._wanted_by_stopping_rule[number] = self._stopping_rule.wants_more(
-                self._trials, self.measured
+                self._timed, self.measured
             )
         return self._wanted_by_stopping_rule[number]
 
@@ -116,9 +151,9 @@ class Measurer:
         """Run a round; say if it passed. Both channels run, to tell `broken` from `failing`."""
         faults = 0
         while pending := self._pending(number):
-            trials = self._run_trials(
-                number, pending if self._case.settings.lockstep else pending[:1]
-            )
+            if is_profiled(number) and not _all_passed(self._evidence(number)):
+                return False  # A profile of one build alone explains nothing.
+            trials = self._run_trials(number, pending if self._in_lockstep(number) else pending[:1])
             if self._lifecycle.interruption:
                 raise self._lifecycle.interruption
             fault = next((trial for trial in trials if not trial.outcome.is_evidence), None)
@@ -131,10 +166,14 @@ class Measurer:
             self._lifecycle.release()
         return _all_passed(self._evidence(number))
 
+    def _in_lockstep(self, number: int) -> bool:
+        """Say whether the builds take turns. In a trace, the other's turn would look idle."""
+        return self._case.settings.lockstep and not is_profiled(number)
+
     def _new_failures(self) -> list[str]:
         if not runs_tests(self._case):
             return []
-        reports = Reports.of(self._channels, self._trials, by_trial(self.measured))
+        reports = Reports.of(self._channels, self._timed, by_trial(self.measured))
         return reports.new_failures() if reports else []
 
     def _evidence(self, number: int) -> list[Trial]:
@@ -147,7 +186,7 @@ class Measurer:
         # A trial from hardware that has since been replaced can't be half of a pair.
         kept = {trial.channel for trial in done if trial.lease == done[-1].lease}
         channels = self._channels[-1:] if number == RERUN_ROUND else turns(self._channels, number)
-        if self._case.settings.lockstep:
+        if self._in_lockstep(number):
             # Nor can a lone lockstep trial: it compares only with the one that it took turns with.
             is_whole = len(kept) == len(channels) and len({trial.launch for trial in done}) == 1
             return [] if is_whole else channels
@@ -159,7 +198,7 @@ class Measurer:
         plans = [self._recorder.plan(number, c, 1 + max(earlier, default=0)) for c in channels]
         if number == RERUN_ROUND:
             plans = [plan.rerunning(self._new_failures()) for plan in plans]
-        return plans
+        return [*map(as_profiled, plans)] if is_profiled(number) else plans
 
     def _run_trials(self, number: int, channels: Sequence[Channel]) -> list[Trial]:
         plans = self._plan(number, channels)
@@ -179,6 +218,8 @@ class Measurer:
         for plan, launch in launched:
             other = others[-1] if others else None
             trial, measured = self._recorder.read(plan, launch, placement, other)
+            if is_profiled(number):
+                trial, measured = self._profiler.row_of(trial, plan), []
             remarks = [*self._attempt.remarks, *self._lifecycle.remarks]
             trial = trial.model_copy(update={"remarks": remarks})
             trial = self._budget.priced(trial, self._trials, self._lifecycle.acquired_at)
@@ -229,9 +270,12 @@ class Measurer:
 
     def _is_surely_last(self, number: int, endings: Sequence[Launch | Trial]) -> bool:
         """Say whether this round is known to be the last before its output is read."""
+        if is_profiled(number):
+            return number == self._profiler.rounds[-1] or not _all_passed(endings)
         if runs_tests(self._case):
             return False  # Only reading shows whether tests must be run again.
-        return number == self._case.max_rounds or not _all_passed(endings)
+        is_last = number == self._case.max_rounds and not self._profiler.is_on
+        return is_last or not _all_passed(endings)
 
     def _goes_on_after(self, number: int) -> bool:
         """Say whether another round follows this one, now that its output has been read."""
@@ -239,9 +283,15 @@ class Measurer:
             return False
         if self._new_failures():
             return True
-        if number == self._case.max_rounds or not _all_passed(self._evidence(number)):
+        if not _all_passed(self._evidence(number)):
             return False
-        return self._is_required(number + 1) or self._stopping_rule_wants(number + 1)
+        if is_profiled(number):
+            return number != self._profiler.rounds[-1]
+        if number < self._case.max_rounds and (
+            self._is_required(number + 1) or self._stopping_rule_wants(number + 1)
+        ):
+            return True
+        return bool(self._to_explain())
 
     def _store(self, plan: PlannedTrial, trial: Trial, measured: list[Measurement]) -> Trial:
         trial = self._recorder.store(plan, trial, measured)

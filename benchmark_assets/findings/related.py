@@ -1,4 +1,4 @@
-"""Gathers the findings that involve one build, with their bisections and what changed."""
+"""Gathers the findings that involve one build, with their bisections and other evidence."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,9 +7,12 @@ from benchmark_assets.bisection.log import by_finding, current_bisections
 from benchmark_assets.builds.differences import Changes, what_changed
 from benchmark_assets.builds.kinds import is_night
 from benchmark_assets.catalog.suite import Suite
+from benchmark_assets.explain.explanation import WHY, Explainer, Explanation
+from benchmark_assets.explain.profiles import profiles_of
 from benchmark_assets.findings.ledger import current_findings
 from benchmark_assets.findings.timeline import key_of
 from benchmark_assets.findings.wording import culprit
+from benchmark_assets.verdicts.wording import percent, series_name
 from resources.model.bisection_rows import BisectionRow
 from resources.model.finding_rows import FindingRow
 from resources.model.records import Build, Judgement, PinnedBuild, Verdict
@@ -23,6 +26,8 @@ class FindingDetails:
     finding: FindingRow
     bisection: BisectionRow | None
     changes: Changes | None
+    cause: str = ""
+    """This names the worst series that was profiled, and where its time went."""
 
     @property
     def culprit(self) -> str:
@@ -37,6 +42,17 @@ class RelatedFindings:
     """These lead from stable to nightly, and are set if a regression or breakage has no finding."""
     note: str = ""
     """This says why the build has opened no finding."""
+    explanations: Sequence[Explanation] = ()
+    """These are about the worst of the build's regressed cases."""
+
+    def evidence(self) -> list[tuple[str, dict[str, list[str]]]]:
+        """Return each explained case's facts, without a cause that a finding states already."""
+        listed = []
+        for one in self.explanations:
+            is_stated = one.cause and any(d.cause.endswith(one.cause) for d in self.findings)
+            facts = {k: lines for k, lines in one.facts.items() if k != WHY or not is_stated}
+            listed += [(one.case, facts)] if facts else []
+        return listed
 
 
 def related_findings(
@@ -57,12 +73,14 @@ def related_findings(
     found = [details(row, bisections.get(row.finding), warehouse) for row in findings]
     held = {key_of(s) for row in findings if row.build == build.build for s in row.series}
     blamed = {key_of(row) for row in verdicts if row.verdict in (Verdict.REGRESSED, Verdict.BROKEN)}
+    explanations = Explainer(suite, build, verdicts, warehouse).worst_cases()
     if blamed <= held:
-        return RelatedFindings(found)
+        return RelatedFindings(found, explanations=explanations)
     return RelatedFindings(
         found,
-        _from_stable(build, warehouse),
+        changes_from_stable(build, warehouse),
         "" if is_night(suite, build, warehouse) else _WHY_NONE,
+        explanations,
     )
 
 
@@ -70,18 +88,36 @@ def details(
     finding: FindingRow, bisection: BisectionRow | None, warehouse: Warehouse
 ) -> FindingDetails:
     """Return the finding with what changed since the last good build, or else since stable."""
-    bad = warehouse.pinned(finding.suite, finding.first_bad) if finding.state.is_open else None
-    if bad is None:
+    if not finding.state.is_open:
         return FindingDetails(finding, bisection, None)
+    return FindingDetails(
+        finding, bisection, _changes(finding, warehouse), cause_of(finding, warehouse)
+    )
+
+
+def cause_of(finding: FindingRow, warehouse: Warehouse) -> str:
+    """Return the top cause in the finding's newest profile, after the series that it explains."""
+    if finding.kind is not Verdict.REGRESSED:
+        return ""
+    profiles = profiles_of(finding.suite, [finding.first_bad, finding.build], warehouse)
+    for series in finding.current_series if profiles else ():
+        for row in reversed(profiles):
+            if row.cause and row.case_name == series.case_name and series.metric in row.metrics:
+                name = series_name(series.metric, series.dimensions)
+                return f"{name} {percent(series.change)}: {row.cause}"
+    return ""
+
+
+def _changes(finding: FindingRow, warehouse: Warehouse) -> Changes | None:
+    if (bad := warehouse.pinned(finding.suite, finding.first_bad)) is None:
+        return None
     good = warehouse.pinned(finding.suite, finding.last_good) if finding.last_good else None
     is_stable_bad = finding.kind is Verdict.FAILING
     if good is None:
-        return FindingDetails(
-            finding, bisection, None if is_stable_bad else _from_stable(bad, warehouse)
-        )
+        return None if is_stable_bad else changes_from_stable(bad, warehouse)
     old, new = _blamed(good, is_stable_bad), _blamed(bad, is_stable_bad)
     differences = what_changed(finding.suite, old, new, [good.build, bad.build], warehouse)
-    return FindingDetails(finding, bisection, Changes(good.build, bad.build, differences))
+    return Changes(good.build, bad.build, differences)
 
 
 def _blamed(build: PinnedBuild, is_stable_bad: bool) -> Build:
@@ -89,7 +125,7 @@ def _blamed(build: PinnedBuild, is_stable_bad: bool) -> Build:
     return next((p for c, p in build.pins.items() if c == channel), next(iter(build.pins.values())))
 
 
-def _from_stable(build: PinnedBuild, warehouse: Warehouse) -> Changes | None:
+def changes_from_stable(build: PinnedBuild, warehouse: Warehouse) -> Changes | None:
     if len(build.pins) < 2:
         return None
     old, new = build.pins["stable"], build.pins["nightly"]

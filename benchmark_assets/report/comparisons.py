@@ -8,6 +8,7 @@ from benchmark_assets.builds.differences import what_changed
 from benchmark_assets.builds.keys import BISECT_SUFFIX, MISSED_SUFFIX
 from benchmark_assets.comparison.build_verdicts import Comparison
 from benchmark_assets.findings.wording import subject
+from benchmark_assets.report.evidence import Evidence, evidence_of
 from benchmark_assets.report.forest import forest_row
 from benchmark_assets.report.judged import Judged
 from benchmark_assets.report.links import comparison_page, series_id
@@ -60,6 +61,7 @@ def write_comparison(
         more_findings=len(related[_MOST_FINDINGS:]),
         in_detail=in_detail,
         differences=differences,
+        evidence=evidence_of(source, build, judged.verdicts) if in_detail else Evidence(),
         failures=[(trial, logs.page_of(trial)) for trial in failures[:_MOST_FAILURES]],
         more_failures=len(failures[_MOST_FAILURES:]),
         cases=by_case,

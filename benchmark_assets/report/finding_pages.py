@@ -11,7 +11,9 @@ from benchmark_assets.bisection.log import by_finding
 from benchmark_assets.builds.differences import describe
 from benchmark_assets.findings import wording
 from benchmark_assets.findings.related import FindingDetails, details
+from benchmark_assets.findings.timeline import key_of
 from benchmark_assets.report.comparisons import rerun_command
+from benchmark_assets.report.evidence import Evidence, evidence_of
 from benchmark_assets.report.histories import Histories
 from benchmark_assets.report.links import finding_page, series_id
 from benchmark_assets.report.logs import Logs
@@ -38,6 +40,8 @@ class Card:
     age: int
     """This many builds have had the finding."""
     culprit: str
+    cause: str
+    """This says where the time went, if the regression was profiled."""
     clue: str
     """This is the main difference between the last good build and the first bad one."""
     last_lines: str
@@ -96,6 +100,7 @@ class FindingPages:
             merges=bisection and bisection_wording.about_merges(bisection),
             search_cost=source.totals(source.trials(steps)) if with_logs and steps else None,
             changes=told.changes,
+            evidence=self._evidence(finding) if with_logs else Evidence(),
             logs={label: self.logs.page_of(trial) for label, trial in trials.items()},
             series=[
                 (one, key, self.histories.series.get(key))
@@ -108,6 +113,18 @@ class FindingPages:
             | {"Measure it again": first_bad and rerun_command(first_bad, card.worst.case_name)},
         )
         return card
+
+    def _evidence(self, finding: FindingRow) -> Evidence:
+        """Explain the finding's series in the newest of its two ends where they regressed."""
+        source, keys = self.source, {*map(key_of, finding.series)}
+        for key in (finding.build, finding.first_bad) if finding.kind is Verdict.REGRESSED else ():
+            rows = source.warehouse.latest_verdicts(
+                source.name, key, case_name={k[0] for k in keys}
+            )
+            rows = [r for r in rows if r.verdict is Verdict.REGRESSED and key_of(r) in keys]
+            if rows and key in source.builds:
+                return evidence_of(source, source.builds[key], rows)
+        return Evidence()
 
     def _card(
         self, told: FindingDetails, series: Sequence[FindingSeries], key: str, trial: Trial | None
@@ -128,6 +145,7 @@ class FindingPages:
             owner=source.owner,
             age=max(ends, default=0) - min(ends, default=0) + 1,
             culprit=_COMMIT.sub(r"\1", told.culprit),
+            cause=told.cause,
             clue=_PATH_OR_URL.sub("", clues[0]) if clues else "",
             last_lines=tail.rpartition("\n")[2],
             is_quarantined=is_quarantined,

@@ -20,3 +20,4 @@ metrics:
 lockstep: true
 threshold: 10%
 rounds: {min: 3, max: 8}
+profile: true

@@ -81,3 +81,5 @@ derive:
 metrics:
   step_time: {unit: s, better: lower}
 rounds: {max: 4}
+profile: true
+profile_rounds: 2

@@ -3,7 +3,7 @@
 Plain JAX, for CPU, GPU or TPU. The batch and the weights are sharded over all devices of all
 workers. Each size is a flag, which defaults to the environment variable of the same name, so a
 suite's parameters need no plumbing. Metrics go to `$PACECAR_OUTPUT/metrics.jsonl`.
-It takes part in lockstep.
+It takes part in lockstep, and writes a trace to `$PACECAR_PROFILE` if that is set.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import resource
 import sys
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,6 +26,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 Tree = dict[str, Any]
 AXIS = "devices"
 LEARNING_RATE = 3e-3
+WARMUP_STEPS, PROFILED_STEPS = 3, 20
 
 
 class Size(NamedTuple):
@@ -64,6 +66,16 @@ def take_turn() -> None:
     Path(os.environ.get("PACECAR_TURN", os.devnull)).read_bytes()
 
 
+def traced() -> AbstractContextManager[Any]:
+    """Write a trace to `$PACECAR_PROFILE`. If that is not set, do nothing."""
+    if not (folder := os.environ.get("PACECAR_PROFILE")):
+        return nullcontext()
+    options = jax.profiler.ProfileOptions()
+    options.host_tracer_level = 2  # In older releases, the default leaves out a CPU's ops.
+    options.python_tracer_level = 0  # It would slow each Python call down.
+    return jax.profiler.trace(folder, profiler_options=options)
+
+
 def initial_weights(size: Size) -> Tree:
     """Draw the weights with NumPy, so that every JAX version starts from the same numbers."""
     generator = np.random.default_rng(0)
@@ -93,29 +105,45 @@ def logits_for(weights: Tree, tokens: jax.Array, size: Size) -> jax.Array:
     weights = jax.tree.map(lambda w: w.astype(size.dtype), weights)
     causal = jnp.tril(jnp.ones((size.sequence, size.sequence), bool))
 
-    def block(x: jax.Array, w: Tree) -> tuple[jax.Array, None]:
+    # A profile names the work by these scopes.
+    @jax.named_scope("attention")
+    def attend(x: jax.Array, w: Tree) -> jax.Array:
         q, k, v = (
             part.reshape(*x.shape[:2], size.heads, -1)
             for part in jnp.split(normalize(x) @ w["qkv"], 3, axis=-1)
         )
         scores = jnp.einsum("bqhd,bkhd->bhqk", q, k).astype(jnp.float32) * q.shape[-1] ** -0.5
         attention = jax.nn.softmax(jnp.where(causal, scores, -jnp.inf)).astype(x.dtype)
-        x += jnp.einsum("bhqk,bkhd->bqhd", attention, v).reshape(x.shape) @ w["mix"]
-        return x + jax.nn.gelu(normalize(x) @ w["up"]) @ w["down"], None
+        mixed: jax.Array = jnp.einsum("bhqk,bkhd->bqhd", attention, v).reshape(x.shape) @ w["mix"]
+        return mixed
 
-    x, _ = jax.lax.scan(block, weights["tokens"][tokens] + weights["positions"], weights["blocks"])
-    logits: jax.Array = normalize(x) @ weights["tokens"].T
-    return logits.astype(jnp.float32)
+    def block(x: jax.Array, w: Tree) -> tuple[jax.Array, None]:
+        x += attend(x, w)
+        with jax.named_scope("mlp"):
+            return x + jax.nn.gelu(normalize(x) @ w["up"]) @ w["down"], None
+
+    with jax.named_scope("embedding"):
+        x = weights["tokens"][tokens] + weights["positions"]
+    x, _ = jax.lax.scan(block, x, weights["blocks"])
+    with jax.named_scope("logits"):
+        logits: jax.Array = normalize(x) @ weights["tokens"].T
+        return logits.astype(jnp.float32)
 
 
 def loss_of(weights: Tree, tokens: jax.Array, size: Size) -> jax.Array:
-    log_probabilities = jax.nn.log_softmax(logits_for(weights, tokens[:, :-1], size))
-    return -jnp.take_along_axis(log_probabilities, tokens[:, 1:, None], axis=-1).mean()
+    logits = logits_for(weights, tokens[:, :-1], size)
+    with jax.named_scope("loss"):
+        return -jnp.take_along_axis(jax.nn.log_softmax(logits), tokens[:, 1:, None], axis=-1).mean()
 
 
 def train_step(state: Tree, tokens: jax.Array, size: Size) -> tuple[Tree, jax.Array]:
     """Take one step of Adam, and return the new state and the loss."""
     loss, gradients = jax.value_and_grad(loss_of)(state["weights"], tokens, size)
+    return updated(state, gradients), loss
+
+
+@jax.named_scope("optimizer")
+def updated(state: Tree, gradients: Tree) -> Tree:
     count = state["count"] + 1
     mean = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, state["mean"], gradients)
     square = jax.tree.map(lambda s, g: 0.99 * s + 0.01 * g * g, state["square"], gradients)
@@ -123,7 +151,7 @@ def train_step(state: Tree, tokens: jax.Array, size: Size) -> tuple[Tree, jax.Ar
     weights = jax.tree.map(
         lambda w, m, s: w - rate * m / (jnp.sqrt(s) + 1e-8), state["weights"], mean, square
     )
-    return {"weights": weights, "mean": mean, "square": square, "count": count}, loss
+    return {"weights": weights, "mean": mean, "square": square, "count": count}
 
 
 def flops_per_token(size: Size) -> int:
@@ -172,13 +200,20 @@ def train(size: Size, report: Callable[..., None]) -> None:
     report({"compile_time": time.perf_counter() - start})
 
     tokens_per_step = size.batch * mesh.size * size.sequence
-    for step in range(size.steps):
+    is_profiled = bool(os.environ.get("PACECAR_PROFILE"))
+    for step in range(
+        min(size.steps, WARMUP_STEPS + PROFILED_STEPS) if is_profiled else size.steps
+    ):
         if step % size.steps_per_turn == 0:
             take_turn()
         tokens = jax.block_until_ready(batch_for(step, size, mesh))  # type: ignore[no-untyped-call]
-        start = time.perf_counter()
-        state, loss = jax.block_until_ready(compiled(state, tokens))  # type: ignore[no-untyped-call]
-        step_time = time.perf_counter() - start
+        is_marked = is_profiled and step >= min(WARMUP_STEPS, size.steps - 1)
+        with (
+            jax.profiler.StepTraceAnnotation("train", step_num=step) if is_marked else nullcontext()
+        ):
+            start = time.perf_counter()
+            state, loss = jax.block_until_ready(compiled(state, tokens))  # type: ignore[no-untyped-call]
+            step_time = time.perf_counter() - start
         metrics = {
             "step_time": step_time,
             "tokens_per_second": tokens_per_step / step_time,
@@ -209,7 +244,8 @@ def main() -> None:
                 *(f"{k} {v:.4g}" for k, v in (dimensions | metrics).items()), sep=", ", flush=True
             )
 
-        train(size, report)
+        with traced():
+            train(size, report)
 
 
 if __name__ == "__main__":

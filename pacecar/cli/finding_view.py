@@ -3,6 +3,7 @@
 from rich.console import Console
 
 from benchmark_assets.builds.differences import Changes
+from benchmark_assets.explain.explanation import Explanation
 from benchmark_assets.findings import wording
 from benchmark_assets.findings.related import FindingDetails, RelatedFindings
 from pacecar.cli.output import say
@@ -28,10 +29,18 @@ def show_findings(related: RelatedFindings, out: Console) -> None:
         row = details.finding
         say(out, f"Finding {row.finding}: {wording.state_of(row)}", _STYLES[row.state])
         say(out, f"  {wording.subject(row)}")
+        if details.cause:
+            say(out, f"  Why: {details.cause}")
         if details.culprit:
             say(out, f"  Culprit: {details.culprit}")
         if details.changes:
             say_changes(details.changes, "  ")
+        out.print()
+    for case, facts in related.evidence():
+        say(out, f"In {case}:")
+        for label, lines in facts.items():
+            for line in lines:
+                say(out, f"  {label}: {line}")
         out.print()
     if related.changes:
         say_changes(related.changes, "")
@@ -50,7 +59,25 @@ def finding_json(row: FindingRow) -> dict[str, object]:
 def details_json(details: FindingDetails) -> dict[str, object]:
     culprit = details.bisection and details.bisection.first_bad
     changes = changes_json(details.changes)
-    return finding_json(details.finding) | {"culprit": culprit or None, "what_changed": changes}
+    more = {"culprit": culprit or None, "cause": details.cause or None, "what_changed": changes}
+    return finding_json(details.finding) | more
+
+
+def explanation_json(one: Explanation) -> dict[str, object]:
+    return {
+        "case": one.case,
+        "regressed": [
+            row.model_dump(include={"metric", "dimensions", "change", "reason", "first_step"})
+            for row in one.verdicts
+        ],
+        "cause": one.cause or None,
+        "profile": one.profile,
+        "no_profile": one.no_profile or None,
+        "moved": one.moves.moved,
+        "steady": one.moves.steady,
+        "untold": one.moves.untold,
+        "machine": one.machine,
+    }
 
 
 def changes_json(changes: Changes | None) -> dict[str, object] | None:

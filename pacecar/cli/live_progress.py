@@ -16,6 +16,7 @@ from benchmark_assets.verdicts.judge import describe_ending
 from benchmark_assets.verdicts.reports import runs_tests
 from benchmark_assets.verdicts.wording import describe_build, quantity
 from pacecar.cli.output import console, say
+from resources.model.profile_rows import is_profiled
 from resources.model.records import RERUN_ROUND, Channel, Measurement, Outcome, PinnedBuild, Trial
 
 _VALUES_SHOWN = 3
@@ -77,12 +78,13 @@ class LiveProgress(Progress):
             self._most_trials[self._case] = self._ended_trials[self._case]
         self._case = case.name
         # In lockstep both are running, and each line of output names its own channel.
-        self._running = _label(case, round_number, "" if case.settings.lockstep else channel)
+        is_both = case.settings.lockstep and not is_profiled(round_number)
+        self._running = _label(case, round_number, "" if is_both else channel)
         total = sum(self._most_trials.values())
         self._bar.update(self._task, description=self._running, total=total)
 
     def trial_ended(self, attempt: Attempt, trial: Trial, measured: list[Measurement]) -> None:
-        self._ended_trials[trial.case_name] += trial.outcome.is_evidence and not trial.is_rerun
+        self._ended_trials[trial.case_name] += trial.outcome.is_evidence and trial.round > 0
         self._bar.update(self._task, completed=self._ended_trials.total())
         label = _label(attempt.case, trial.round, trial.channel)
         if trial.outcome is not Outcome.SUCCEEDED:
@@ -98,13 +100,15 @@ class LiveProgress(Progress):
             return
         shown = (judged or measured)[:_VALUES_SHOWN]
         values = "  ".join(f"{m.metric} {quantity(m.value, m.unit)}" for m in shown)
-        self._say(f"{label}  {values}")
+        self._say(f"{label}  {values}".rstrip())
 
 
 def _label(case: Case, round_number: int, channel: str) -> str:
     turn = f"round {round_number}/{case.max_rounds}"
     if round_number == RERUN_ROUND:
         turn = "new failures again"
+    elif is_profiled(round_number):
+        turn = f"profiled round {-round_number}/{case.settings.profile_rounds}"
     elif case.min_rounds < case.max_rounds:
         turn = f"round {round_number} of at most {case.max_rounds}"
     return f"{case.name}  {turn}" + (f"  {channel:7}" if channel else "")

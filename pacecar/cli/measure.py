@@ -9,7 +9,8 @@ from benchmark_assets.builds.against import Against, entry_for
 from benchmark_assets.catalog.project import Project
 from benchmark_assets.catalog.suite import Case, Suite
 from benchmark_assets.cost.totals import totals_of
-from benchmark_assets.findings.related import RelatedFindings, related_findings
+from benchmark_assets.explain.profiles import with_profiled
+from benchmark_assets.findings.related import related_findings
 from pacecar.cli import verdict_view
 from pacecar.cli.hang_up import cancel_on_hang_up
 from pacecar.cli.live_progress import LiveProgress
@@ -83,10 +84,13 @@ def measure_and_show(project: Project, suite: Suite, chosen: Selection, display:
         raise
     related = related_findings(suite, pinned, comparison.verdicts, pinner.warehouse)
     if against:  # The suite's findings are about its nights, and not about this branch.
-        related = RelatedFindings([], related.changes and against.changes)
+        related = replace(
+            related, findings=[], changes=related.changes and against.changes, note=""
+        )
     elif project.is_temporary:  # It keeps no findings, so their absence needs no reason.
         related = replace(related, note="")
-    totals = totals_of(comparison.trials, suite, project.site.targets)
+    spent = with_profiled(comparison.trials, pinner.warehouse)
+    totals = totals_of(spent, suite, project.site.targets)
     judged = Judged(suite.name, build, comparison, related, totals, quarantine, display.strict)
     verdict_view.deliver(judged, display.files, display.as_json)
     return judged.exit_code

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from benchmark_assets.catalog.quarantine import Entry
 from benchmark_assets.verdicts import wording
-from pacecar.cli.finding_view import changes_json, details_json, show_findings
+from pacecar.cli.finding_view import changes_json, details_json, explanation_json, show_findings
 from pacecar.cli.output import console, print_json, say, table
 from pacecar.commands.judged import Judged
 from pacecar.exports.files import VerdictFiles
@@ -89,7 +89,7 @@ def _warn(judged: Judged, out: Console) -> None:
 
 def _as_json(judged: Judged) -> dict[str, object]:
     figures = ("stable", "nightly", "change", "low", "high", "confidence", "rounds", "more_rounds")
-    keys = ("metric", "verdict", *figures, "dimensions", "reason", "paired")
+    keys = ("metric", "verdict", *figures, "dimensions", "reason", "paired", "first_step")
     verdicts = [
         {"case": row.case_name}
         | {key: getattr(row, key) for key in keys}
@@ -105,6 +105,7 @@ def _as_json(judged: Judged) -> dict[str, object]:
         "verdicts": verdicts,
         "remarks": judged.remarks,
         "findings": [details_json(details) for details in judged.related.findings],
+        "explanations": [*map(explanation_json, judged.related.explanations)],
         "what_changed": changes_json(judged.related.changes),
         "quarantine_problems": judged.expired,
     }

@@ -50,8 +50,13 @@ def _blocks(judged: Judged) -> Iterator[str]:
         yield f"**Finding** {markdown.code(row.finding)}: {subject}: " + (
             f"{markdown.escape(state)}.{culprit}"
         )
+        if details.cause:
+            yield f"**Why:** {markdown.escape(details.cause)}"
         if details.changes:
             yield _changes(details.changes)
+    for case, facts in judged.related.evidence():
+        lines = [f"- **{k}:** {markdown.escape(line)}" for k, own in facts.items() for line in own]
+        yield "\n".join([f"In {markdown.code(case)}:", "", *lines])
     if judged.related.changes:
         yield _changes(judged.related.changes)
     for trial in judged.failures()[:_MAX_LOGS]:

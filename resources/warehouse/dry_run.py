@@ -46,4 +46,5 @@ class DryRunWarehouse(Warehouse):
         self._real.check()
 
     def _added_to(self, table: type[R]) -> list[R]:
-        return [row for row in list(self._added.values()) if isinstance(row, table)]
+        added = list(self._added.values())
+        return [row for row in added if isinstance(row, table) and row.table == table.table]

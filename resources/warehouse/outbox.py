@@ -69,7 +69,7 @@ class OutboxWarehouse(Warehouse):
         # The outbox first: a row that is being delivered is then in one or both, never neither.
         waiting = [row for batch in self.outbox.batches(suite, build) for row in batch.rows]
         found = [
-            *(r for r in waiting if isinstance(r, table)),
+            *(r for r in waiting if isinstance(r, table) and r.table == table.table),
             *self.remote.rows(table, suite, build),
         ]
         return list({row.id: row for row in found}.values())

@@ -11,6 +11,7 @@ from resources.model.cost_rows import Reservation
 from resources.model.finding_rows import FindingRow
 from resources.model.history_rows import ChangePoint
 from resources.model.image_rows import ImageFacts
+from resources.model.profile_rows import ProfiledTrial, ProfileRow
 from resources.model.records import (
     Acceptance,
     Judgement,
@@ -40,6 +41,8 @@ TABLES: tuple[type[Row], ...] = (
     ImageFacts,
     AlertRow,
     KindRow,
+    ProfiledTrial,
+    ProfileRow,
 )
 
 ColumnType = Literal["string", "integer", "float", "boolean", "timestamp", "floats"]

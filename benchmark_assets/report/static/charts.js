@@ -5,9 +5,10 @@ const CHANNELS = ["stable", "nightly"];
 const TONES = { worse: "var(--bad)", better: "var(--good)" };
 const drawn = new Map();
 
-// The chart `name` goes into the element with that id. Drawings of it take turns.
-function draw(name, datasets, params = {}, linkOf = () => null) {
-  const target = document.getElementById(name);
+// The chart goes into the element with that `id`. Drawings of it take turns.
+function draw(id, datasets, params = {}, linkOf = () => null) {
+  const target = document.getElementById(id);
+  const name = target.dataset.chart ?? id;
   target.closest("section").hidden = false;
   const spec = { ...SPECS[name], datasets, width: "container" };
   spec.params = (spec.params ?? []).map((param) => ({ ...param, value: params[param.name] }));
@@ -21,7 +22,7 @@ function draw(name, datasets, params = {}, linkOf = () => null) {
     });
     return result;
   };
-  drawn.set(name, Promise.resolve(drawn.get(name)).then(embed));
+  drawn.set(id, Promise.resolve(drawn.get(id)).then(embed));
 }
 
 const placesOf = (series) =>
@@ -68,6 +69,12 @@ function drawSteps({ trials }, unit) {
     cooldown && { from: last - cooldown + 0.5, to: last, anchor: last, align: "right", says: "cool-down" },
   ];
   draw("steps", { points, trimmed: trimmed.filter(Boolean) }, { unit });
+}
+
+function drawCurves(curves) {
+  for (const { id, points, first_step, unit } of curves) {
+    draw(id, { points, first: first_step === null ? [] : [{ step: first_step }] }, { unit });
+  }
 }
 
 function drawSweep({ points: sizes, peaks, along }, id, unit) {

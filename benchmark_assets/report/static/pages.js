@@ -61,6 +61,7 @@ const PAGES = {
   },
 
   comparison() {
+    drawCurves(data.curves);
     const cellsOf = (row) => [
       cell("", ...row.facets.verdict.flatMap((state) => [badge(state), " "])),
       cell("name", seriesLink(row), element("small", {}, row.note)),
@@ -75,6 +76,8 @@ const PAGES = {
 
   finding() {
     if (!data) return;
+    drawCurves(data.curves);
+    if (!data.series) return;
     const since = placesOf(data.series).at(-1) - data.builds.keys.indexOf(data.first_bad);
     drawHistory(data.series, data.builds, since + BUILDS_BEFORE);
   },

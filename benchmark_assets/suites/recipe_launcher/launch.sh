@@ -15,6 +15,12 @@ config=$scratch/recipe.yml
 cat "$RECIPE" > "$config"
 grep -q '^[^#]*base_config' "$config" || printf '\nbase_config: base.yml\n' >> "$config"
 
+# MaxText writes its trace among its other outputs, from the first node alone.
+profiling=()
+if [ -n "${PACECAR_PROFILE:-}" ]; then
+  profiling=(profiler=xplane skip_first_n_steps_for_profiler=3 profiler_steps=5)
+fi
+
 # Nodes that fail to join each train alone, and succeed. So the trainer's own process is asked
 # how many devices it had, and which JAX.
 python3 -uc '
@@ -35,8 +41,8 @@ for package in jax, jaxlib:
     if not re.match(pattern, package.__version__):
         sys.exit(f"The image holds {package.__name__} {package.__version__}, not {pattern}.")
 print(f"It trained on {found} devices in {jax.process_count()} processes.")
-' "$config" hardware=gpu "$@" "steps=$steps" \
-  "run_name=$JOB_IDENTIFIER" "base_output_directory=$PACECAR_OUTPUT_URL" 2>&1 | tee "$scratch/log"
+' "$config" hardware=gpu "$@" "${profiling[@]}" "steps=$steps" "run_name=$JOB_IDENTIFIER" \
+  "base_output_directory=${PACECAR_PROFILE:-$PACECAR_OUTPUT_URL}" 2>&1 | tee "$scratch/log"
 
 # MaxText exits with 0 when it cannot load a batch.
 if ! grep -q "completed step: $((steps - 1))," "$scratch/log"; then

@@ -42,8 +42,11 @@ assert dict(flag.split("=") for flag in flags) == {
     "steps": "20",
     "remat_policy": "full",
     "run_name": "trial-abcd",
-    "base_output_directory": "gs://results/maxtext",
-}
+    "base_output_directory": os.environ.get("PACECAR_PROFILE", "gs://results/maxtext"),
+} | (
+    {"profiler": "xplane", "skip_first_n_steps_for_profiler": "3", "profiler_steps": "5"}
+    if "PACECAR_PROFILE" in os.environ else {}
+)
 joining = [os.environ[name] for name in ("JAX_COORDINATOR_IP", "JAX_COORDINATOR_PORT", "NODE_RANK")]
 assert joining == ["first", "6002", "1"]
 assert os.environ["LD_LIBRARY_PATH"].startswith("/plugin:")
@@ -106,6 +109,7 @@ def test_the_release_is_the_public_charts(bench):
     ("more", "ending", "code", "said"),
     [
         ({}, "sys.exit()", 0, "It trained on 16 devices"),
+        ({"PACECAR_PROFILE": "gs://results/profile"}, "sys.exit()", 0, "It trained on 16 devices"),
         ({"JAX_NUM_CPU_DEVICES": "8"}, "sys.exit()", 1, "is for 16 devices, but it trained on 8."),
         ({"EXPECTED_JAX_VERSION": ".*dev.*"}, "", 1, "The image holds jax "),
         ({"last_step": "7"}, "sys.exit()", 1, "stopped before the last of its 20 steps"),

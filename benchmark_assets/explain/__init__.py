@@ -1,0 +1,1 @@
+"""Gathers what is known of why a case regressed."""
