@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from benchmark_assets.profiles import details, rows
 from benchmark_assets.profiles.loading import Profile
 from benchmark_assets.profiles.noise import Noise
-from benchmark_assets.profiles.ranks import slow_rank
+from benchmark_assets.profiles.ranks import common_ranks, slow_rank
 from benchmark_assets.profiles.result import (
     Capture,
     Cause,
@@ -14,6 +14,7 @@ from benchmark_assets.profiles.result import (
     Share,
     Split,
 )
+from benchmark_assets.profiles.scopes import only_one_has_scopes, without_scopes
 from benchmark_assets.profiles.table import Table, labels_of, tabulate
 from benchmark_assets.profiles.timeline import MARKED, WHOLE, Activity, Label
 from benchmark_assets.profiles.wording import milliseconds
@@ -80,13 +81,22 @@ def compare_profiles(before: Profile, after: Profile) -> ProfileComparison:
     Profiles that are not comparable still get their rows, but none of those is clear.
     """
     obstacles = list(_obstacles(before, after))
+    if is_bare := only_one_has_scopes(before, after):
+        before, after = without_scopes(before), without_scopes(after)
     slow = None if obstacles else slow_rank(after, since=before)
     numbers = labels_of(before, after)
     labels = list(numbers)
-    old, new = (tabulate(side, numbers, slow and slow.name) for side in (before, after))
+    common = common_ranks(before, after)
+    old, new = (
+        tabulate(side, numbers, [slow.name] if slow else common) for side in (before, after)
+    )
     noise = Noise(old, new, labels, rows.by_scope(labels), is_cpu="CPU" in after.hardware)
     captures = _capture(before, labels, old), _capture(after, labels, new)
     notes = [*obstacles, *_remarks([before, after], captures)]
+    if is_bare:
+        notes.append("Only one profile has scopes, so work is matched without them.")
+    if 0 < len(common) < max(capture.ranks for capture in captures):
+        notes.append(f"Only the ranks in every trace count: {abridged(common, _MOST_NAMED)}.")
     if slow:
         notes.append(
             f"The slow rank is {slow.name}, whose time outside communication grew by "
@@ -100,23 +110,22 @@ def compare_profiles(before: Profile, after: Profile) -> ProfileComparison:
         notes=tuple(notes),
         before_ms=float(old.mean_ms.sum()),
         after_ms=float(new.mean_ms.sum()),
-        causes=_causes(labels, old, new, None if obstacles else noise),
+        causes=_causes(labels, old, new, noise, comparable=not obstacles),
         slow_rank=slow.name if slow else None,
         before=captures[0],
         after=captures[1],
     )
 
 
-def _causes(labels: list[Label], old: Table, new: Table, noise: Noise | None) -> tuple[Cause, ...]:
-    def is_clear(columns: list[int]) -> bool:
-        return noise is not None and noise.is_clear(columns)
-
+def _causes(
+    labels: list[Label], old: Table, new: Table, noise: Noise, comparable: bool
+) -> tuple[Cause, ...]:
     added_ms = new.mean_ms - old.mean_ms
     old_ms, new_ms = float(old.mean_ms.sum()), float(new.mean_ms.sum())
     found = [
-        (is_clear(row.columns), abs(float(added_ms[row.columns].sum())), row)
+        (comparable and noise.is_clear(row.columns), abs(float(added_ms[row.columns].sum())), row)
         for folded in rows.folded_rows(labels)
-        for row in rows.narrowed(folded, labels, added_ms, is_clear)
+        for row in rows.narrowed(folded, labels, old, new, noise)
         if max(old.total_ms(row.columns), new.total_ms(row.columns)) >= _LEAST_SHARE_SHOWN * old_ms
     ]
     causes = [
@@ -163,9 +172,6 @@ def _remarks(profiles: Sequence[Profile], captures: Sequence[Capture]) -> Iterat
     sources = {source for profile in profiles for source in profile.step_sources} - {MARKED}
     if sources:
         yield f"Where no steps are marked, times are for {' or '.join(sorted(sources))}."
-    if len({capture.ranks for capture in captures}) > 1:
-        counts = " and ".join(str(capture.ranks) for capture in captures)
-        yield f"The profiles have work on {counts} devices. Times are the mean over each one's."
     splits = [capture.split for capture in captures]
     idle = [split.idle_ms / sum(split.model_dump().values()) for split in splits]
     if min(idle) > 0.5:

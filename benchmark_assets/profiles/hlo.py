@@ -1,6 +1,7 @@
 """Labels XLA's ops, with the help of the compiled programs that an XSpace holds."""
 
 import re
+from collections import defaultdict
 from typing import Any, NamedTuple
 
 from benchmark_assets.profiles import names
@@ -15,6 +16,7 @@ _ELEMENT_TYPES = {
     **{19: "f8e5m2", 20: "f8e4m3fn", 21: "s4", 22: "u4"},
 }
 _HEAVY_OPCODES = (b"dot", b"convolution")
+_MAX_NAMESAKES = 16
 _PROGRAM = re.compile(r"(.*)\((-?\d+)\)", re.DOTALL)
 _RESULT = re.compile(r" = \(*(\w+\[[\d,]*\])")
 
@@ -35,11 +37,14 @@ class Programs:
     """Decodes each program's HLO when one of its ops is first labelled."""
 
     def __init__(self, plane: Plane | None) -> None:
-        self._encoded: dict[str, Any] = {}
-        self._decoded: dict[str, dict[str, Instruction]] = {}
-        for metadata in plane.metadata.values() if plane else ():
+        self._by_id: dict[str, list[int]] = defaultdict(list)
+        self._by_module: dict[str, list[int]] = defaultdict(list)
+        self._metadata = plane.metadata if plane else {}
+        self._decoded: dict[int, dict[str, Instruction]] = {}
+        for key, metadata in self._metadata.items():
             if found := _PROGRAM.fullmatch(text(metadata.name)[: names.MAX_NAME_CHARS]):
-                self._encoded[str(int(found[2]) % 2**64)] = self._encoded[found[1]] = metadata
+                self._by_id[str(int(found[2]) % 2**64)].append(key)
+                self._by_module[found[1]].append(key)
 
     def label(self, event: dict[str, str]) -> Label:
         """Return the label of one kind of event on a device, as `Plane.kinds` describes it."""
@@ -48,7 +53,7 @@ class Programs:
         own_name = event["display"] or head[1:].partition(" ")[0] if is_instruction else head
         hlo_op = event.get("hlo_op") or own_name
         module = event.get("hlo_module", "")
-        known = self._instructions(event.get("program_id") or module).get(hlo_op, Instruction())
+        known = self._instruction(module, event.get("program_id", ""), hlo_op)
         paths = (event.get(stat, "") for stat in ("name", "tf_op", "level 0"))
         stated = next((path for path in paths if path.strip(":") and path != "XlaModule:"), "")
         # A bare name is that of an argument, which says less than the op that uses it.
@@ -65,12 +70,20 @@ class Programs:
         result = _RESULT.search(head) if is_instruction else None
         return Label(activity, scope, op, names.plain(result[1]) if result else known.shape, kernel)
 
-    def _instructions(self, program: str) -> dict[str, Instruction]:
-        if program not in self._decoded:
-            stats = self._encoded[program].stats if program in self._encoded else ()
-            encoded = max((stat.bytes_value for stat in stats), key=len, default=b"")
-            self._decoded[program] = _instructions_in(decode("Hlo", encoded).module)
-        return self._decoded[program]
+    def _instruction(self, module: str, program_id: str, name: str) -> Instruction:
+        keys = self._by_id.get(program_id, [])
+        if module:
+            # A program from the compilation cache runs under its old id, and is listed by a new.
+            named = self._by_module.get(module, [])
+            keys = [key for key in keys if key in named] or named[:_MAX_NAMESAKES]
+        for key in keys:
+            if key not in self._decoded:
+                values = (stat.bytes_value for stat in self._metadata[key].stats)
+                hlo = decode("Hlo", max(values, key=len, default=b""))
+                self._decoded[key] = _instructions_in(hlo.module)
+            if name in self._decoded[key]:
+                return self._decoded[key][name]
+        return Instruction()
 
 
 def _instructions_in(module: Any) -> dict[str, Instruction]:

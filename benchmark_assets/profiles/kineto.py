@@ -26,8 +26,8 @@ _KERNEL, _COPY, _FRAME = 3, 4, 5
 _CATEGORIES = {
     **dict.fromkeys(["cpu_op", "Operator"], OP),
     **dict.fromkeys(["cuda_runtime", "cuda_driver", "xpu_runtime", "Runtime"], RUNTIME),
-    **dict.fromkeys(["kernel", "gpu_memset", "Kernel", "Memset"], _KERNEL),
-    **dict.fromkeys(["gpu_memcpy", "Memcpy"], _COPY),
+    **dict.fromkeys(["kernel", "Kernel"], _KERNEL),
+    **dict.fromkeys(["gpu_memcpy", "gpu_memset", "Memcpy", "Memset"], _COPY),
     "user_annotation": ANNOTATION,
     "python_function": _FRAME,
 }
@@ -122,10 +122,10 @@ def _label(category: int, name: str, scope: str, op: str, shape: str) -> Label:
     activity = Activity.COPY if category == _COPY else names.device_activity(kernel)
     if activity == Activity.COMMUNICATION:
         # DDP launches a bucket from whichever layer fills it, so the scope would only mislead.
-        return Label(activity, "", f"nccl:{names.collective_name(kernel)}", shape, kernel)
+        return Label(activity, "", f"nccl:{names.collective_name(kernel, op)}", shape, kernel)
     if activity == Activity.COPY:
         op = names.within(op, kernel.partition(" (")[0])
-    return Label(activity, scope, op or kernel, shape, kernel)
+    return Label(activity, scope, op or names.kernel_family(kernel), shape, kernel)
 
 
 def _steps(host: Host) -> Steps | None:

@@ -45,7 +45,7 @@ def _role(category: int, name: str) -> tuple[int, str]:
     if names.host_activity(name) in (Activity.INPUT, Activity.COMPILE):
         return _REASON, shown
     if category == ANNOTATION or name.startswith("Optimizer."):
-        return _SCOPE, shown
+        return _SCOPE, names.annotation_name(name)
     if "::" in name and "autograd::" not in name:
         return _LEAF, shown
     is_backward = "Backward" in name or "autograd::" in name

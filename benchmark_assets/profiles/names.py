@@ -20,10 +20,14 @@ _COLLECTIVE_LIBRARY = re.compile(r"[nr]ccl|msccl|gloo:|c10d::", re.IGNORECASE)
 _COPY = re.compile(
     r"memcpy|copy(device|host)to|__amd_rocclr_copy|^copy(-start|-done)?$", re.IGNORECASE
 )
+_TILE = re.compile(r"_[A-Za-z]*\d+x\d+.*")
+_HASH = re.compile(r" ?\b[a-z0-9]{32,}\b")
+_NUMBER = re.compile(r"\d+")
+_MOST_INDEXES = 3
 _CONTAINERS = {"while", "call", "conditional"}
 _HOST_ACTIVITIES = {
     Activity.COMPILE: r"\(dynamo_timed\)|backend_compile|lower_sharding_computation|trace_to_jaxpr"
-    r"|^(re|xla|jit_?)?compil(e|ation)$",
+    r"|^(re|xla|jit_?)?compil(e|ation)$|^(dynamo|entire_\w+_compile)$",
     Activity.INPUT: r"loader|data[_ ]?(load|fetch)|IteratorGetNext|input[_ ]?pipeline"
     r"|(load|next|get|fetch|read|make|wait_for)[_ ]?(next_)?(batch|data|input)"
     r"|^\W*(data|input|batch|load)\W*$",
@@ -61,6 +65,21 @@ def kernel_name(name: str) -> str:
     return plain(without_counter(name.replace("ncclDevKernel", "ncclKernel")))
 
 
+def kernel_family(kernel: str) -> str:
+    """Return a kernel's name up to its tile size, to stand for an op that the trace lacks."""
+    return _TILE.sub("", kernel) or kernel
+
+
+def annotation_name(name: str) -> str:
+    """Return an annotation's name without what differs between builds or steps.
+
+    Inductor puts a hash in the name of each graph, and vLLM puts the batch's sizes in each step's.
+    """
+    name = _HASH.sub("", plain(name)) or plain(name)
+    general, numbers = _NUMBER.subn("N", name)
+    return general if numbers > _MOST_INDEXES and not re.search(r"[./]\d", name) else name
+
+
 def device_activity(*names: str) -> Activity:
     """Return what a device was doing, from its kernel's name and the op's code or category."""
     if any(_COLLECTIVE_LIBRARY.match(name) or _COLLECTIVE.search(name) for name in names):
@@ -70,10 +89,10 @@ def device_activity(*names: str) -> Activity:
     return Activity.CONTAINER if _CONTAINERS.intersection(names) else Activity.COMPUTE
 
 
-def collective_name(name: str) -> str:
-    """Return the collective that a name holds, without its algorithm, or else the whole name."""
-    found = _COLLECTIVE.search(name)
-    return found[0] if found else name
+def collective_name(kernel: str, op: str = "") -> str:
+    """Return the collective that a kernel or its op is named for, or else the kernel's name."""
+    found = _COLLECTIVE.search(kernel) or _COLLECTIVE.search(op)
+    return found[0] if found else kernel
 
 
 @lru_cache(maxsize=2**14)

@@ -22,11 +22,15 @@ class SlowRank(NamedTuple):
     """This is how much more of its own time the rank takes, or gained, than the median other."""
 
 
+def common_ranks(*profiles: Profile) -> list[str]:
+    """Return the ranks that every repeat of every profile has."""
+    repeats = [repeat for profile in profiles for repeat in profile.repeats]
+    return sorted(set(repeats[0]).intersection(*repeats))
+
+
 def slow_rank(profile: Profile, since: Profile | None = None) -> SlowRank | None:
     """Return the rank whose own time stands out, or has grown since another profile, if any."""
-    profiles = [profile, since] if since else [profile]
-    repeats = [repeat for one in profiles for repeat in one.repeats]
-    names = sorted(set(repeats[0]).intersection(*repeats))
+    names = common_ranks(profile, since or profile)
     if len(names) < 2:
         return None
     own_ms, variance = _own_times(profile, names)
@@ -37,7 +41,7 @@ def slow_rank(profile: Profile, since: Profile | None = None) -> SlowRank | None
     others = np.delete(own_ms, slowest)
     excess_ms = float(own_ms[slowest] - np.median(others))
     least_ms = max(
-        _LEAST_SHARE_OF_STEP * float(repeats[0][names[slowest]].mean_ms.sum()),
+        _LEAST_SHARE_OF_STEP * float(profile.repeats[0][names[slowest]].mean_ms.sum()),
         _STANDARD_ERRORS * float(np.sqrt(variance[slowest] + np.median(variance))),
         _ALONE * float(np.median(others) - others.min()),
     )

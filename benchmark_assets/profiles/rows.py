@@ -6,9 +6,13 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+import numpy as np
+
 from benchmark_assets.profiles.names import BACKWARD, RECOMPUTED
+from benchmark_assets.profiles.noise import Noise
 from benchmark_assets.profiles.result import Kind
-from benchmark_assets.profiles.timeline import KINDS, Floats, Label
+from benchmark_assets.profiles.table import Table
+from benchmark_assets.profiles.timeline import KINDS, Label
 
 _INDEX = re.compile(r"(\d+)(?=$|[/._\]])")
 _ALONE = 4
@@ -39,28 +43,47 @@ def opened(row: Row, labels: Sequence[Label]) -> list[Row]:
     return [_row(labels, op) for op in _grouped(row.columns, lambda c: op_of(labels[c]))]
 
 
-def narrowed(
-    row: Row, labels: Sequence[Label], added_ms: Floats, is_clear: Callable[[list[int]], bool]
-) -> list[Row]:
+def narrowed(row: Row, labels: Sequence[Label], old: Table, new: Table, noise: Noise) -> list[Row]:
     """Split off the one layer or op that holds a row's difference, if there is one."""
 
     def size(columns: list[int]) -> float:
-        return abs(float(added_ms[columns].sum()))
+        return abs(new.total_ms(columns) - old.total_ms(columns))
 
     columns = row.columns
     for place in range(1, len(_parts(labels[columns[0]].scope)), 2):
         indexes = {column: _parts(labels[column].scope)[place] for column in columns}
-        first, *others = sorted(_grouped(columns, indexes.__getitem__), key=size, reverse=True)
-        if others and size(first) >= _ALONE * size(others[0]) and is_clear(first):
-            columns = first
+        if len(layers := _grouped(columns, indexes.__getitem__)) > 1:
+            columns = _moved_alone(layers, old, new, noise) or columns
     op = max(_grouped(columns, lambda column: op_of(labels[column])), key=size)
     # An op that took another's place gains more than its scope does, and is not the whole story.
-    if _MOST_OF_IT * size(columns) <= size(op) <= size(columns) / _MOST_OF_IT and is_clear(op):
+    is_most = _MOST_OF_IT * size(columns) <= size(op) <= size(columns) / _MOST_OF_IT
+    if is_most and noise.is_clear(op):
         columns = op
     if len(columns) == len(row.columns):
         return [row]
     rest = sorted(set(row.columns) - set(columns))
     return [_row(labels, columns), Row(f"{row.name} (the rest)", row.kind, rest)]
+
+
+def _moved_alone(layers: list[list[int]], old: Table, new: Table, noise: Noise) -> list[int] | None:
+    """Return the layer that moved unlike the others, if there is one."""
+    means = np.abs([new.total_ms(layer) - old.total_ms(layer) for layer in layers])
+    second, first = np.argsort(means)[-2:]
+    if means[first] >= _ALONE * means[second] and noise.is_clear(layers[first]):
+        return layers[int(first)]
+    # On a busy machine all layers move, so look for one that grew beyond the common change.
+    before, after = (np.array(list(map(side.undisturbed_ms, layers))) for side in (old, new))
+    if len(layers) < 3 or not before.all():
+        return None
+    excess = after - before * np.median(after / before)
+    second, first = np.argsort(np.abs(excess))[-2:]
+    grown = after[first] - before[first]
+    is_alone = (
+        grown > 0
+        and excess[first] >= max(_ALONE * abs(excess[second]), grown / 2)
+        and not noise.is_slight(layers[first], min(grown, excess[first]))
+    )
+    return layers[int(first)] if is_alone else None
 
 
 def op_of(label: Label) -> str:

@@ -24,6 +24,11 @@ class Table:
     def total_ms(self, columns: Sequence[int]) -> float:
         return float(self.mean_ms[list(columns)].sum())
 
+    def undisturbed_ms(self, columns: Sequence[int]) -> float:
+        """Return the lower quartile over the steps, as other processes only ever add time."""
+        steps = [samples[:, list(columns)].sum(axis=1) for samples in self.samples_ms]
+        return float(np.quantile(np.concatenate(steps), 0.25))
+
 
 def labels_of(*profiles: Profile) -> Labels:
     found = (
@@ -36,11 +41,10 @@ def labels_of(*profiles: Profile) -> Labels:
     return Labels((label, number) for number, label in enumerate(dict.fromkeys(found)))
 
 
-def tabulate(profile: Profile, labels: Labels, rank: str | None = None) -> Table:
-    """Return the table of all ranks, or of the one that is named."""
+def tabulate(profile: Profile, labels: Labels, ranks: Sequence[str] = ()) -> Table:
+    """Return the table of the named ranks, or of all if none is named."""
     repeats = [
-        _mean_of(list(repeat.values()) if rank is None else [repeat[rank]], labels)
-        for repeat in profile.repeats
+        _mean_of([repeat[rank] for rank in ranks or repeat], labels) for repeat in profile.repeats
     ]
     means, samples, calls = zip(*repeats, strict=True)
     return Table(np.array(means), list(samples), np.mean(means, axis=0), np.mean(calls, axis=0))
@@ -52,7 +56,7 @@ def _mean_of(ranks: list[Breakdown], labels: Labels) -> tuple[Floats, Floats, Fl
     samples = np.zeros((count, len(labels)))
     for rank in ranks:
         columns = [labels[label] for label in rank.labels]
-        mean[columns] += rank.mean_ms
-        calls[columns] += rank.calls
-        samples[:, columns] += rank.samples_ms[:count]
+        np.add.at(mean, columns, rank.mean_ms)
+        np.add.at(calls, columns, rank.calls)
+        np.add.at(samples.T, columns, rank.samples_ms[:count].T)
     return mean / len(ranks), samples / len(ranks), calls / len(ranks)

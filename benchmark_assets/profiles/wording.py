@@ -18,7 +18,7 @@ _PLACES = {
 
 def milliseconds(value: float, signed: bool = False) -> str:
     """Return a number of milliseconds without its unit, to the precision that its size merits."""
-    size = abs(value)
+    size = round(abs(value), 3)
     decimals = 1 if size >= 1 or size == 0 else 2 if size >= 0.1 else 3
     return f"{value:{'+' * signed}z,.{decimals}f}"
 
