@@ -80,13 +80,15 @@ def _inseparable(samples: list[Sample]) -> list[tuple[str, ...]]:
 def _slowness(
     hosts: tuple[str, ...], stable: list[Sample], nightly: list[Sample], threshold: float
 ) -> Slowness | None:
-    if not ((first := _excess(hosts[0], stable)) and (second := _excess(hosts[0], nightly))):
+    if not (first := _excess(hosts[0], stable)):
         return None
     excesses = list(first.by_night.values())
-    of_stable, of_nightly = median(excesses), median(second.by_night.values())
+    of_stable = median(excesses)
+    if of_stable < math.log1p(threshold) or not (second := _excess(hosts[0], nightly)):
+        return None
+    of_nightly = median(second.by_night.values())
     # Nightly's software differs in every build, so it only has to agree. A repaired host is let go.
-    agree = min(of_nightly, excesses[-1]) >= of_stable / 2
-    if of_stable < math.log1p(threshold) or not agree:
+    if min(of_nightly, excesses[-1]) < of_stable / 2:
         return None
     return Slowness(hosts, tuple(first.by_night), of_stable, of_nightly, first.score)
 

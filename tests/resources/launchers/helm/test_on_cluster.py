@@ -103,17 +103,29 @@ def test_a_crash_ends_the_trial_and_its_outputs_come_from_the_bucket(releases, b
     """A host folder, copied to the emulator at the end, stands in for the FUSE mount."""
     mount = releases.volume()["path"]
     script = """
+        mkdir -p $PACECAR_PROFILE; echo $NODE_RANK > $PACECAR_PROFILE/trace.$NODE_RANK
         if [ $NODE_RANK = 0 ]; then cd $PACECAR_OUTPUT; touch events.1 checkpoint; sleep 600; fi
         until [ -e $PACECAR_OUTPUT/../checkpoint ]; do sleep 0.1; done
         echo crashing; (exit 3); echo done
     """
     values = {"workload.nodes": "2", "outputs.volume.hostPath.path": mount}
-    helm = {"set": values, "outputs": {"folder": "runs", "files": "events*"}}
+    outputs = {"folder": "runs", "files": "events*", "mount": "/outputs"}
+    helm = {"set": values, "outputs": outputs, "keys": {"env": "workload.envs"}}
     launcher = releases.launcher(outputs=str(bucket))
     collect = launcher.collect
-    upload = (bucket / "runs").upload
-    launcher.collect = lambda *both: (upload(releases.path / "shared"), collect(*both))
-    ended = releases.launch(releases.request(script, helm), launcher)
+
+    def upload_and_collect(*both):
+        # The chart writes at the top of its mount, and $PACECAR_PROFILE is in `folder`.
+        (bucket / "runs").upload(releases.path / "shared")
+        (bucket / "runs").upload(releases.path / "shared/runs")
+        collect(*both)
+
+    launcher.collect = upload_and_collect
+    ended = releases.launch(releases.request(script, helm, profile=True), launcher)
+    assert sorted(path.name for path in releases.folder.profile(0).iterdir()) == [
+        "trace.0",
+        "trace.1",
+    ]
     assert ended.outcome == "failed"
     assert ended.log_tail == "crashing"
     assert "exit code 3" in ended.reason

@@ -8,9 +8,11 @@ import pytest
 from benchmark_assets.execution.trial_requests import trial_request
 from resources.errors import PacecarError
 from resources.launchers.helm.launcher import HelmLauncher
+from resources.launchers.helm.outputs import RunFolders
 from resources.launchers.helm.release import Release
 from resources.launchers.helm.settings import HelmTarget
 from resources.launchers.kubernetes.api import GROUPS
+from resources.launchers.kubernetes.outputs import VolumeFolder
 from resources.launchers.logs import TrialLog, Watcher
 from resources.launchers.targets import Launchers
 from resources.model.records import Build, ImagePin
@@ -80,6 +82,11 @@ def test_only_a_profiled_release_is_told_its_profile_folder(request_for, mount, 
     assert "PACECAR_PROFILE" not in str(render(request, outputs=store))
     variables = render(replace(request, profile=True), outputs=store)["values"]["envs"]
     assert {"name": "PACECAR_PROFILE", "value": folder} in variables
+
+
+def test_a_profile_folder_on_a_volume_is_open_to_any_pods_user(tmp_path):
+    RunFolders(VolumeFolder(tmp_path), "runs", "trial").make("trial-profile")
+    assert (tmp_path / "runs/trial-profile").stat().st_mode & 0o777 == 0o777
 
 
 def test_a_profile_on_a_volume_needs_the_mount(request_for):
