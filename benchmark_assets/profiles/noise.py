@@ -1,6 +1,11 @@
-"""Decides whether a difference between two profiles is past the noise."""
+"""Decides whether a difference between two profiles is past the noise.
+
+A difference must be large enough to matter, and pass a t-test that is corrected for the number of
+rows. On a CPU it must also stand out from what a busy host does to all ops alike.
+"""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,12 +16,14 @@ from benchmark_assets.profiles.timeline import KINDS, Activity, Label
 
 FALSE_ALARM_RATE = 0.05
 """This is shared among all the rows that could be called clear."""
-LEAST_SHARE_OF_STEP = 0.005
-LEAST_CHANGE_ON_ACCELERATOR = 0.03
-LEAST_CHANGE_ON_HOST = 0.1
-LEAST_CHANGE_ON_HOST_UNREPEATED = 0.3
-"""The steps of one process don't show how much another process would differ, so this stands in."""
-LEAST_SHARE_ON_HOST = 0.02
+
+# The least difference that counts is a share of the step and a share of the row's larger time.
+_LEAST_FOR_ACCELERATOR_OPS = 0.005, 0.03
+_LEAST_FOR_OTHERS = 0.02, 0.1
+_LEAST_OF_STEP_FOR_IDLE_CPU = 0.05
+# One process's steps don't show how much the host's times differ in another, so these stand in.
+_LEAST_OF_ROW_UNREPEATED, _LEAST_OF_ROW_UNREPEATED_ON_CPU = 0.3, 0.45
+
 _DRIFT_QUANTILE = 0.25
 _DRIFT_ALARM_RATE = 0.01
 """A change that all of a CPU's ops share is clear only if the repeats alone show it this surely."""
@@ -28,54 +35,87 @@ class Noise:
         before: Table,
         after: Table,
         labels: Sequence[Label],
-        candidates: Sequence[Sequence[int]],
+        candidates: Sequence[list[int]],
         is_cpu: bool,
     ) -> None:
-        """Prepare to test sets of columns. `candidates` are the finest sets that will be tested."""
+        """Prepare to test sets of columns. `candidates` are the columns of each unfolded scope."""
+        self.is_cpu = is_cpu
         self._sides = before, after
         self._labels = labels
-        self._is_cpu = is_cpu
         self._step_ms = min(float(side.mean_ms.sum()) for side in self._sides)
-        self._is_repeated = all(len(side.repeats_ms) > 1 for side in self._sides)
-        least_ms = LEAST_SHARE_OF_STEP * self._step_ms
-        tests = sum(max(s.total_ms(c) for s in self._sides) > least_ms for c in candidates)
-        freedom = sum(len(samples) for side in self._sides for samples in side.samples_ms) - 2
-        self.is_known = freedom > 0
-        level = 1 - FALSE_ALARM_RATE / 2 / max(tests, 1)
-        self._critical = float(stdtrit(freedom, level)) if self.is_known else math.inf
+        self._repeats = np.array([len(side.repeats_ms) for side in self._sides])
+        self._freedom = sum(len(steps) for side in self._sides for steps in side.samples_ms) - 2
+        self.is_known = self._freedom > 0
 
-        repeats = len(before.repeats_ms) + len(after.repeats_ms)
-        self._critical_for_repeats = float(stdtrit(max(1, repeats - 2), 1 - _DRIFT_ALARM_RATE / 2))
-        ops = [c for c in candidates if is_cpu and KINDS[labels[c[0]].activity] == "op"]
-        sized = ((columns, before.total_ms(columns), after.total_ms(columns)) for columns in ops)
-        self._cpu_ops = [
-            (columns, old, new) for columns, old, new in sized if min(old, new) > least_ms
-        ]
+        least_ms = _LEAST_FOR_ACCELERATOR_OPS[0] * self._step_ms
+        large = [columns for columns in candidates if max(self._totals(columns)) > least_ms]
+        self._tests = len(large)
+        self._tests_of_other_work = sum(map(self._is_other_work, large))
+        ops = [columns for columns in large if is_cpu and KINDS[self._activity(columns)] == "op"]
+        self._cpu_ops = [(c, *times) for c in ops if min(times := self._totals(c)) > least_ms]
+        self._typical_spread = _typical_spread(self._sides, [op[0] for op in self._cpu_ops])
 
-    def is_slight(self, columns: Sequence[int], change_ms: float) -> bool:
+    def is_slight(self, columns: list[int], change_ms: float) -> bool:
         """Tell whether a change is too small to count for these columns, whatever the noise."""
-        size_ms = max(side.total_ms(columns) for side in self._sides)
-        return abs(change_ms) <= self._least_ms(list(columns), size_ms)
+        activity = self._activity(columns)
+        is_on_accelerator = activity.is_on_device and not self.is_cpu
+        of_step, of_row = _LEAST_FOR_OTHERS
+        if is_on_accelerator and KINDS[activity] == "op":
+            of_step, of_row = _LEAST_FOR_ACCELERATOR_OPS
+        if self.is_cpu and KINDS[activity] == "idle":
+            of_step = _LEAST_OF_STEP_FOR_IDLE_CPU
+        if self._repeats.min() == 1 and not (is_on_accelerator or self._is_other_work(columns)):
+            of_row = _LEAST_OF_ROW_UNREPEATED_ON_CPU if self.is_cpu else _LEAST_OF_ROW_UNREPEATED
+        return abs(change_ms) <= max(of_step * self._step_ms, of_row * max(self._totals(columns)))
 
-    def is_clear(self, columns: Sequence[int]) -> bool:
+    def is_clear(self, columns: list[int]) -> bool:
         """Tell whether the sum of these columns differs by more than noise would explain."""
-        columns = list(columns)
-        before, after = (side.total_ms(columns) for side in self._sides)
+        before, after = self._totals(columns)
         change = abs(after - before)
         if not self.is_known or self.is_slight(columns, change):
             return False
         if min(before, after) == 0 and self._is_in_every_repeat(columns):
             return True
         within, between = np.array([_variances(side, columns) for side in self._sides]).T
-        error_ms = math.sqrt(np.maximum(within, between).sum())
-        if change <= self._critical * error_ms:
+        tests = self._tests
+        if self._is_other_work(columns):
+            # Chance doesn't change an op or a shape, so these rows are a family of their own.
+            tests = self._tests_of_other_work
+        elif self._activity(columns).is_on_device:
+            between = np.maximum(between, self._typical_spread**2 * before * after / self._repeats)
+        margin = _critical(self._freedom, FALSE_ALARM_RATE / max(tests, 1))
+        margin *= math.sqrt(np.maximum(within, between).sum())
+        if change <= margin:
             return False
-        if self._is_repeated and change > self._critical_for_repeats * math.sqrt(between.sum()):
-            return True
-        # A busy host slows all its ops alike, so a row must stand out from what the others did.
-        shared_ms = before * self._drift(columns, math.copysign(1, after - before))
-        own_ms = change - shared_ms
-        return own_ms > self._critical * error_ms and not self.is_slight(columns, own_ms)
+        if self._repeats.min() > 1:
+            critical = _critical(self._repeats.sum() - 2, _DRIFT_ALARM_RATE)
+            if change > critical * math.sqrt(between.sum()):
+                return True
+        own = change - before * self._drift(columns, math.copysign(1, after - before))
+        return own > margin and not self.is_slight(columns, own)
+
+    def _activity(self, columns: list[int]) -> Activity:
+        return self._labels[columns[0]].activity
+
+    def _totals(self, columns: list[int]) -> tuple[float, float]:
+        return self._sides[0].total_ms(columns), self._sides[1].total_ms(columns)
+
+    def _is_other_work(self, columns: list[int]) -> bool:
+        """Tell whether ops or shapes that the faster side lacks could hold half the difference."""
+        if not self._activity(columns).is_on_device:
+            return False
+        faster, slower = sorted(self._sides, key=lambda side: side.total_ms(columns))
+        work = defaultdict(list)
+        for column in columns:
+            work[self._labels[column].op, self._labels[column].shape].append(column)
+        new_ms = sum(slower.total_ms(same) for same in work.values() if not faster.total_ms(same))
+        return new_ms > (slower.total_ms(columns) - faster.total_ms(columns)) / 2
+
+    def _is_in_every_repeat(self, columns: list[int]) -> bool:
+        """Tell whether work that one side lacks is always in the other, if only in one step."""
+        if any(self._labels[column].activity > Activity.COMPILE for column in columns):
+            return False
+        return any(side.repeats_ms[:, columns].sum(axis=1).all() for side in self._sides)
 
     def _drift(self, columns: list[int], sign: float) -> float:
         """Return the relative change in one direction that most other ops on a CPU share."""
@@ -85,26 +125,12 @@ class Noise:
             return 0
         old, new = np.array(others).T
         changes = sign * (new / old - 1)
-        return max(
-            0, float(np.quantile(changes, _DRIFT_QUANTILE, weights=old, method="inverted_cdf"))
-        )
+        shared = np.quantile(changes, _DRIFT_QUANTILE, weights=old, method="inverted_cdf")
+        return max(0, float(shared))
 
-    def _least_ms(self, columns: list[int], size_ms: float) -> float:
-        """Return the smallest difference that counts, however steady the steps are."""
-        activity = self._labels[columns[0]].activity
-        is_on_accelerator = activity.is_on_device and not self._is_cpu
-        if is_on_accelerator and KINDS[activity] == "op":
-            return max(LEAST_SHARE_OF_STEP * self._step_ms, LEAST_CHANGE_ON_ACCELERATOR * size_ms)
-        is_steady = self._is_repeated or is_on_accelerator
-        share = LEAST_CHANGE_ON_HOST if is_steady else LEAST_CHANGE_ON_HOST_UNREPEATED
-        return max(LEAST_SHARE_ON_HOST * self._step_ms, share * size_ms)
 
-    def _is_in_every_repeat(self, columns: list[int]) -> bool:
-        """Tell whether work that one side lacks is always in the other, if only in one step."""
-        if any(self._labels[column].activity > Activity.COMPILE for column in columns):
-            return False
-        least_ms = self._least_ms(columns, 0)
-        return any((s.repeats_ms[:, columns].sum(axis=1) > least_ms).all() for s in self._sides)
+def _critical(freedom: int, false_alarm_rate: float) -> float:
+    return float(stdtrit(freedom, 1 - false_alarm_rate / 2))
 
 
 def _variances(side: Table, columns: list[int]) -> tuple[float, float]:
@@ -114,3 +140,15 @@ def _variances(side: Table, columns: list[int]) -> tuple[float, float]:
     means = side.repeats_ms[:, columns].sum(axis=1)
     between = np.var(means, ddof=1) / len(means) if len(means) > 1 else 0
     return float(within), float(between)
+
+
+def _typical_spread(sides: Sequence[Table], rows: Sequence[list[int]]) -> float:
+    """Return the rows' relative deviation between repeats, pooled.
+
+    Two or three repeats of one row can agree by luck, but those of all rows don't.
+    """
+    means = [side.repeats_ms[:, row].sum(axis=1) for side in sides for row in rows]
+    if not (means := [one for one in means if len(one) > 1]):
+        return 0
+    squares = [one.var(ddof=1) / one.mean() ** 2 for one in means]
+    return math.sqrt(np.average(squares, weights=[one.mean() for one in means]))

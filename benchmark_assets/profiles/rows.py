@@ -57,7 +57,8 @@ def narrowed(row: Row, labels: Sequence[Label], old: Table, new: Table, noise: N
     op = max(_grouped(columns, lambda column: op_of(labels[column])), key=size)
     # An op that took another's place gains more than its scope does, and is not the whole story.
     is_most = _MOST_OF_IT * size(columns) <= size(op) <= size(columns) / _MOST_OF_IT
-    if is_most and noise.is_clear(op):
+    # A CPU's ops overlap differently in each process, which moves time among a scope's ops.
+    if is_most and noise.is_clear(op) and (not noise.is_cpu or noise.is_clear(columns)):
         columns = op
     if len(columns) == len(row.columns):
         return [row]

@@ -136,9 +136,9 @@ class _Reader:
         if not plane or not any(len(line.start) for line in lines):
             return []
         ops = _until_finished(_joined(lines), _joined(self.host.lines, stats=False), plane)
-        devices = []
+        devices: list[Device] = []
         for rows in groups(ops.stat("device_ordinal")):
-            line = ops[rows]
+            line = ops if len(rows) == len(ops.start) else ops[rows]
             spans, programs = self._work(plane, line)
             runs = {program: _runs_by_id(line, rows) for program, rows in programs.items()}
             work = self._launched(Spans.joined([spans]), runs)

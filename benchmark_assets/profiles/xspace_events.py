@@ -5,7 +5,7 @@ many times as long as parsing the file. So numpy reads the next field of many ev
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,8 +37,9 @@ def decode_events(
 ) -> Events:
     """Return the events, with the stats whose ids are wanted. Raise ValueError on damage."""
     count = len(encoded)
-    events = Events(*np.zeros((3, count), dtype=np.int64), {})
-    fixed = dict(zip((_METADATA_ID, _OFFSET, _DURATION), events[:3], strict=True))
+    ids, offsets, durations = np.zeros((3, count), dtype=np.int64)
+    events = Events(ids, offsets, durations, {})
+    fixed = {_METADATA_ID: ids, _OFFSET: offsets, _DURATION: durations}
     for first in range(0, count, _BATCH):
         batch = encoded[first : first + _BATCH]
         sizes = np.fromiter(map(len, batch), np.int64, len(batch))
@@ -117,7 +118,7 @@ def _fields(
 
 def _varints(words: _Words, at: Ints) -> tuple[Ints, Ints]:
     """Return the varint at each place, and the place after it."""
-    word = words[at]
+    word: NDArray[Any] = words[at]
     if not (word & 0x80).any():
         return (word & 0x7F).view(np.int64), at + 1
     stops = ~word & _HIGH_BITS

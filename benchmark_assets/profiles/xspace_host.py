@@ -48,11 +48,12 @@ class Host:
         """Return when each run of a program was asked for, by pairing runs and calls in order."""
         # Runs at the start may have been called before the capture, and calls at its end not run.
         calls = sorted(self._calls.get(_identifier(program), []))[: len(start)]
-        return np.minimum(start, np.concatenate([start[: len(start) - len(calls)], calls]))
+        called: Floats = np.concatenate([start[: len(start) - len(calls)], calls])
+        return np.minimum(start, called, out=called)
 
     def _marked_steps(self) -> Steps | None:
-        marks = [line[line.stat("step_num") != MISSING] for line in self.lines]
-        if not (marks := [line for line in marks if len(line.start)]):
+        marks = [x[x.stats["step_num"] != MISSING] for x in self.lines if "step_num" in x.stats]
+        if not marks:
             return None
         # Evaluation may have steps of its own. The name that takes the most time is the step's.
         ids = np.concatenate([line.metadata_id for line in marks])
@@ -80,8 +81,8 @@ class Host:
         for line in self.lines:
             # Only a thread that drives the device can keep it waiting, except under TensorFlow.
             is_driving = "step_num" in line.stats or np.isin(line.metadata_id, calls).any()
-            chosen = np.isin(line.metadata_id, known if is_driving else iterators)
-            chosen &= (line.stat("step_num") == MISSING) & (line.stat("hlo_op") == MISSING)
+            line = line[np.isin(line.metadata_id, known if is_driving else iterators)]
+            chosen = (line.stat("step_num") == MISSING) & (line.stat("hlo_op") == MISSING)
             rows += self._thread_waits(line[chosen], roles)
         return rows
 

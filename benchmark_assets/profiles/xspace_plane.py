@@ -30,6 +30,8 @@ class Line:
         return self.stats[name] if name in self.stats else np.full(len(self.start), MISSING)
 
     def __getitem__(self, chosen: Ints | NDArray[np.bool_]) -> "Line":
+        if chosen.dtype == bool:  # A mask would be searched again for each column.
+            chosen = np.flatnonzero(chosen)
         stats = {name: column[chosen] for name, column in self.stats.items()}
         return Line(
             self.name, self.start[chosen], self.end[chosen], self.metadata_id[chosen], stats
@@ -124,5 +126,7 @@ def distinct(keys: Ints) -> tuple[Ints, Ints]:
 
 def groups(which: Ints) -> list[Ints]:
     """Return the places of each value that occurs, in the order of the values."""
-    order = np.argsort(which, kind="stable")
+    # numpy sorts 16-bit numbers by radix, which takes linear time.
+    is_small = len(which) and which.min() >= 0 and which.max() < 2**16
+    order = np.argsort(which.astype(np.uint16) if is_small else which, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(which[order])) + 1) if len(order) else []
