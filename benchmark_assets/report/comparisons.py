@@ -7,6 +7,7 @@ from typing import Any
 from benchmark_assets.builds.differences import what_changed
 from benchmark_assets.builds.keys import BISECT_SUFFIX, MISSED_SUFFIX
 from benchmark_assets.comparison.build_verdicts import Comparison
+from benchmark_assets.explain.profiles import with_profiled
 from benchmark_assets.findings.wording import subject
 from benchmark_assets.report.evidence import Evidence, evidence_of
 from benchmark_assets.report.forest import forest_row
@@ -18,7 +19,7 @@ from benchmark_assets.report.source import Source
 from benchmark_assets.verdicts.wording import cells, for_display
 from resources.grouping import grouped
 from resources.model.finding_rows import FindingRow
-from resources.model.records import Judgement, PinnedBuild, Trial
+from resources.model.records import Judgement, PinnedBuild, Trial, Verdict
 
 _MOST_FAILURES = 20
 _MOST_FINDINGS = 5
@@ -42,6 +43,7 @@ def write_comparison(
     if in_detail and len(build.pins) == 2:
         pins = build.pins["stable"], build.pins["nightly"]
         differences = what_changed(source.name, *pins, [build.build], source.warehouse)
+    is_profiled = any(row.verdict is Verdict.REGRESSED for row in judged.verdicts)
     related = [row for row in findings if build.build in (row.first_bad, row.build)]
     related.sort(key=lambda row: row.first_bad != build.build)
     pages.render(
@@ -66,7 +68,7 @@ def write_comparison(
         more_failures=len(failures[_MOST_FAILURES:]),
         cases=by_case,
         hardware=sorted({trial.hardware for trial in trials} - {""}),
-        totals=source.totals(spent),
+        totals=source.totals(with_profiled(spent, source.warehouse) if is_profiled else spent),
         command=rerun_command(build),
     )
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from benchmark_assets.catalog.metric_spec import SAME
 from benchmark_assets.explain.explanation import Explainer, Explanation
-from benchmark_assets.profiles.result import ProfileComparison
+from benchmark_assets.profiles.result import Cause, ProfileComparison
 from benchmark_assets.profiles.wording import milliseconds
 from benchmark_assets.report.forest import rounded
 from benchmark_assets.report.source import Source
@@ -58,9 +58,9 @@ def waterfall(profile: ProfileComparison | None) -> list[Bar]:
     *causes, remainder = profile.causes
     largest = sorted(causes, key=lambda cause: (not cause.clear, -abs(cause.added_ms)))
     kept = [cause for cause in causes if cause in largest[:_MOST_BARS]]
-    steps = [(c.name, c.detail, c.added_ms, c.clear) for c in kept]
+    steps = [(c.name, c.detail, c.added_ms, _tone(c)) for c in kept]
     rest = [*largest[_MOST_BARS:], remainder]
-    steps.append((remainder.name, "", sum(c.added_ms for c in rest), any(c.clear for c in rest)))
+    steps.append((remainder.name, "", sum(c.added_ms for c in rest), "rest"))
     levels = list(accumulate((ms for _, _, ms, _ in steps), initial=profile.before_ms))
     # Differences are small beside the step, so the axis starts a little below the lowest level.
     span = max(levels) - min(levels) or 1.0
@@ -75,22 +75,23 @@ def waterfall(profile: ProfileComparison | None) -> list[Bar]:
         return Bar(name, "", milliseconds(ms), "total", *placed(start, ms))
 
     bars = [
-        Bar(name, detail, milliseconds(ms, True), _tone(ms, is_clear), *placed(level, level + ms))
-        for (name, detail, ms, is_clear), level in zip(steps, levels, strict=False)
+        Bar(name, detail, milliseconds(ms, True), tone, *placed(level, level + ms))
+        for (name, detail, ms, tone), level in zip(steps, levels, strict=False)
     ]
     return [total("Stable", profile.before_ms), *bars, total("Nightly", profile.after_ms)]
 
 
-def _tone(added_ms: float, is_clear: bool) -> str:
-    if not is_clear:
+def _tone(cause: Cause) -> str:
+    if not cause.clear:
         return "noise"
-    return "slower" if added_ms > 0 else "faster"
+    return "slower" if cause.added_ms > 0 else "faster"
 
 
 def _curves(
     source: Source, build: PinnedBuild, verdicts: Sequence[Judgement]
 ) -> list[dict[str, Any]]:
-    rows = [row for row in verdicts if row.better == SAME and row.threshold][:_MOST_CURVES]
+    # After an acceptance, the band that counts is no longer stable's.
+    rows = [row for row in verdicts if row.better == SAME and row.accepted is None][:_MOST_CURVES]
     if not rows or len(build.pins) < 2:
         return []
     found = source.warehouse.scan(
@@ -124,6 +125,7 @@ def _curves(
                     "name": f"{row.case_name} · {series_name(row.metric, row.dimensions)}",
                     "says": ": ".join(filter(None, [row.verdict.capitalize(), row.reason])),
                     "unit": row.unit,
+                    "width": band.width,
                     "first_step": row.first_step,
                     "points": _points(band),
                 }

@@ -8,8 +8,9 @@ from benchmark_assets.catalog.project import Project
 from benchmark_assets.catalog.quarantine import Quarantine
 from benchmark_assets.catalog.suite import Suite
 from benchmark_assets.cost.totals import Totals, totals_of
+from benchmark_assets.explain.profiles import with_profiled
 from benchmark_assets.findings.ledger import current_findings
-from benchmark_assets.findings.related import FindingDetails
+from benchmark_assets.findings.related import FindingDetails, cause_of
 from benchmark_assets.findings.timeline import key_of
 from benchmark_assets.status.overview import Overview, overview_of
 from benchmark_assets.status.slow_hosts import SlowHost, slow_hosts
@@ -99,15 +100,15 @@ def _open_findings(suite: Suite, quarantine: Quarantine, warehouse: Warehouse) -
     rows = [row for row in current_findings(suite.name, warehouse) if row.state.is_open]
     bisections = by_finding(current_bisections(suite.name, warehouse) if rows else [])
     owner = suite.spec.owner
-    return [
-        OpenFinding(
-            FindingDetails(row, bisections.get(row.finding), None), owner, quarantine.holds(row)
-        )
+    found = (
+        FindingDetails(row, bisections.get(row.finding), None, cause_of(row, warehouse))
         for row in rows
-    ]
+    )
+    return [OpenFinding(one, owner, quarantine.holds(one.finding)) for one in found]
 
 
 def _trials_paid_by(suite: Suite, build: str, warehouse: Warehouse) -> list[Trial]:
     steps = warehouse.scan(PinnedBuild, ["build"], suite=suite.name, charged_to=build)
     keys = [build, *steps["build"].to_pylist()]
-    return [trial for key in keys for trial in warehouse.rows(Trial, suite.name, key)]
+    trials = [trial for key in keys for trial in warehouse.rows(Trial, suite.name, key)]
+    return with_profiled(trials, warehouse)

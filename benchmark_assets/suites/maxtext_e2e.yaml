@@ -45,9 +45,9 @@ run: |
   fi
   log=$(mktemp)
   python3 -m "$trainer" "$base_config" hardware=gpu \
-    base_output_directory="$maxtext_logs" dataset_path="$c4_dataset" \
+    base_output_directory="${PACECAR_PROFILE:-$maxtext_logs}" dataset_path="$c4_dataset" \
     steps="$steps" enable_checkpointing=false attention=dot_product $settings \
-    run_name="$PACECAR_TRIAL" 2>&1 | tee "$log"
+    ${PACECAR_PROFILE:+profiler=xplane} run_name="$PACECAR_TRIAL" 2>&1 | tee "$log"
   expect() {
     grep -Eq "$1" "$log" || { echo "$2 MaxText's log has no '$1'." >&2; exit 1; }
   }
@@ -65,4 +65,6 @@ metrics:
   learning/loss: {better: same, threshold: 1%}
 # A night on which the losses agree takes one round.
 rounds: {max: 4}
+# It takes effect once a time is judged too, with more `steps`. The target then needs `outputs`.
+profile: true
 test_name: maxtext-stable-stack-$channel-train-c4-data-${nodes}node

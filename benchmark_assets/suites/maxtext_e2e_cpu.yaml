@@ -26,7 +26,8 @@ run: |
   packages=$(python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
   python -m maxtext.trainers.pre_train.train "$packages/maxtext/configs/base.yml" \
     run_name="$PACECAR_TRIAL" steps="$steps" \
-    base_output_directory="$PACECAR_OUTPUT" metrics_file=metrics.txt \
+    ${PACECAR_PROFILE:+profiler=xplane skip_first_n_steps_for_profiler=5 profiler_steps=20} \
+    base_output_directory="${PACECAR_PROFILE:-$PACECAR_OUTPUT}" metrics_file=metrics.txt \
     hardware=cpu skip_jax_distributed_system=true attention=dot_product \
     dataset_type=synthetic tokenizer_path=unused \
     enable_checkpointing=false jax_cache_dir="" log_config=false \
@@ -44,3 +45,4 @@ metrics:
 # On a shared machine, timings differ by over 10% from one process to the next.
 threshold: 10%
 rounds: 4
+profile: true

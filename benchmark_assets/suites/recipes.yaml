@@ -58,6 +58,7 @@ helm:
   # The charts' own launcher for MaxText calls a file that is gone, and succeeds after a crash.
   set_file: {workload_config: $file, workload_launcher: recipe_launcher/launch.sh}
   keys: {env: workload.envs}
+  note_machines: true
   outputs: {folder: maxtext, files: events*}
 overrides:
   a3mega_*: {accelerator: h100-mega-80gb-8}

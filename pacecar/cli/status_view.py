@@ -68,6 +68,8 @@ def _show_findings(findings: Sequence[OpenFinding], out: Console) -> None:
         good = f", last good in {row.last_good}" if row.last_good else ""
         whose = f"Owner: {finding.owner}" if finding.owner else "No owner"
         say(out, f"    Since {row.first_bad}{good}. {whose}. Finding {row.finding}, {row.state}.")
+        if finding.details.cause:
+            say(out, f"    Why: {finding.details.cause}")
         if finding.details.culprit:
             say(out, f"    Culprit: {finding.details.culprit}")
     _say_the_rest(len(findings), out)

@@ -3,6 +3,7 @@
 
 const data = JSON.parse($("#data")?.textContent ?? "null");
 const BUILDS_BEFORE = 25;
+const DIRECTIONS = { lower: "lower is better", higher: "higher is better", same: "must stay the same" };
 const DAY_MS = 24 * 3600 * 1000;
 
 function seriesLink({ id, name }) {
@@ -17,7 +18,7 @@ function showSeries(share) {
   document.title = `${series.case} · ${series.name} · Pacecar`;
   $("h1").textContent = `${series.case} · ${series.name}`;
   const builds = placesOf(series).length;
-  const facts = [`${builds} build${builds === 1 ? "" : "s"}`, series.better && `${series.better} is better`];
+  const facts = [`${builds} build${builds === 1 ? "" : "s"}`, DIRECTIONS[series.better]];
   $(".lede").textContent = facts.filter(Boolean).join(" · ");
   const span = $("#last");
   span.value = address().get("last") ?? "90";
