@@ -15,6 +15,8 @@ from resources.errors import PacecarError
 
 __all__ = ["Profile", "find_traces", "load_profile", "read_timeline"]
 
+MAX_DEVICES = 256
+_LONGEST_STEP_MS = 1e12
 _FORMATS = "Name an .xplane.pb from JAX or TensorFlow, or a .json from torch.profiler."
 
 
@@ -128,10 +130,17 @@ def _files(path: Path) -> list[Path]:
 
 def _load(path: Path) -> _Trace:
     timeline = read_timeline(path)
+    if len(timeline.devices) > MAX_DEVICES:
+        raise PacecarError(
+            f"{path} holds {len(timeline.devices):,} devices, and the limit is {MAX_DEVICES}. "
+            "Capture one trace for each host."
+        )
     with _reading(path):
         devices = {device.name: break_down(timeline, device) for device in timeline.devices}
         if not (devices := {name: found for name, found in devices.items() if found.labels}):
             raise ValueError("its steps take no time")
+        if not all(0 < found.mean_ms.sum() < _LONGEST_STEP_MS for found in devices.values()):
+            raise ValueError("its times make no sense")
     facts = replace(timeline, labels=Labels(), devices=[], host=Spans.of([]))
     return _Trace(path, facts, devices, {device.steps.source for device in timeline.devices})
 

@@ -94,6 +94,11 @@ class Noise:
         own = change - before * self._drift(columns, math.copysign(1, after - before))
         return own > margin and not self.is_slight(columns, own)
 
+    def has_new_work(self, columns: list[int]) -> bool:
+        """Tell whether ops or shapes that are new take most of these columns' time."""
+        before, after = self._sides
+        return self._only_in(after, before, columns) > after.total_ms(columns) / 2
+
     def _activity(self, columns: list[int]) -> Activity:
         return self._labels[columns[0]].activity
 
@@ -105,17 +110,23 @@ class Noise:
         if not self._activity(columns).is_on_device:
             return False
         faster, slower = sorted(self._sides, key=lambda side: side.total_ms(columns))
+        gained_ms = slower.total_ms(columns) - faster.total_ms(columns)
+        return self._only_in(slower, faster, columns) > gained_ms / 2
+
+    def _only_in(self, side: Table, other: Table, columns: list[int]) -> float:
+        """Return one side's time in the ops and shapes that the other side lacks."""
         work = defaultdict(list)
         for column in columns:
             work[self._labels[column].op, self._labels[column].shape].append(column)
-        new_ms = sum(slower.total_ms(same) for same in work.values() if not faster.total_ms(same))
-        return new_ms > (slower.total_ms(columns) - faster.total_ms(columns)) / 2
+        return sum(side.total_ms(same) for same in work.values() if not other.total_ms(same))
 
     def _is_in_every_repeat(self, columns: list[int]) -> bool:
         """Tell whether work that one side lacks is always in the other, if only in one step."""
-        if any(self._labels[column].activity > Activity.COMPILE for column in columns):
+        # A wait can be exposed once by chance, so it takes a second repeat to count.
+        if self._activity(columns) > Activity.COMPILE and self._repeats.min() == 1:
             return False
-        return any(side.repeats_ms[:, columns].sum(axis=1).all() for side in self._sides)
+        means = max((side.repeats_ms[:, columns].sum(axis=1) for side in self._sides), key=sum)
+        return bool(means.min() > means.mean() / 4)
 
     def _drift(self, columns: list[int], sign: float) -> float:
         """Return the relative change in one direction that most other ops on a CPU share."""

@@ -72,6 +72,12 @@ def _moved_alone(layers: list[list[int]], old: Table, new: Table, noise: Noise) 
     second, first = np.argsort(means)[-2:]
     if means[first] >= _ALONE * means[second] and noise.is_clear(layers[first]):
         return layers[int(first)]
+    changed = [layer for layer in layers if noise.has_new_work(layer)]
+    # One layer alone does other work, and the others have not moved beyond the noise.
+    if len(changed) == 1 and not noise.is_clear(
+        [column for layer in layers if layer is not changed[0] for column in layer]
+    ):
+        return changed[0]
     # On a busy machine all layers move, so look for one that grew beyond the common change.
     before, after = (np.array(list(map(side.undisturbed_ms, layers))) for side in (old, new))
     if len(layers) < 3 or not before.all():

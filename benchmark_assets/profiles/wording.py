@@ -34,13 +34,14 @@ def top_cause(comparison: ProfileComparison) -> str:
     clear = [cause for cause in comparison.causes if cause.clear]
     if not clear:
         return "no difference between the profiles is past the noise"
-    cause = max(clear, key=lambda cause: sign * cause.added_ms)
     largest = max(comparison.causes, key=lambda cause: sign * cause.added_ms)
-    if sign * cause.added_ms < _LEAST_SHARE * sign * largest.added_ms:
+    clear = [one for one in clear if abs(one.added_ms) >= _LEAST_SHARE * abs(largest.added_ms)]
+    if not clear:
         return (
             f"the largest difference, {milliseconds(largest.added_ms, signed=True)} ms in "
             f"{largest.name}, is not past the noise"
         )
+    cause = max(clear, key=lambda cause: (sign * cause.added_ms > 0, abs(cause.added_ms)))
     rank = f"{comparison.slow_rank} is slow: " if comparison.slow_rank else ""
     detail = f", {cause.detail}" if cause.detail else ""
     return f"{rank}{_amount(cause, total)} is {_PLACES[cause.kind].format(cause.name)}{detail}"

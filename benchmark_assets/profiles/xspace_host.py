@@ -122,7 +122,7 @@ class Host:
             label = Label(activity, scope, name)
             if activity == Activity.LAUNCH:
                 self._calls[_identifier(name)].append(start)
-                label, called = LAUNCH_OVERHEAD, name
+                label, called = LAUNCH_OVERHEAD._replace(scope=scope), name
             elif activity == Activity.COMPILE:
                 # The stages of one compilation belong in one row, under the function's name.
                 is_in_call = inside == Activity.LAUNCH

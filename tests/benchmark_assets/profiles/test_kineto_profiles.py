@@ -237,6 +237,22 @@ def test_repeats_that_agree_show_that_all_ops_are_slower(compare):
     assert len(clear(compare(before, after))) == 3
 
 
+def test_the_one_layer_whose_shape_changed_is_named_though_the_others_are_noisy(compare):
+    def layers(seed, width):
+        trace, jitter = Kineto(), random.Random(seed)
+        for _ in range(6):
+            with trace.step():
+                for layer, size in enumerate([4, width]):
+                    with trace.within(f"layer_{layer}"):
+                        us = 1000 * size / 4 if layer else jitter.choice([300, 3000, 9000])
+                        trace.host("aten::mm", us, "cpu_op", **{"Input Dims": [[size]]})
+        return trace
+
+    result = compare(layers(0, 4), layers(1, 6))
+
+    assert clear(result) == [("op", "layer_1/aten::mm")]
+
+
 def ranks(slow_by_us=0, network_us=1000):
     def rank(number):
         own_us = slow_by_us * (number == 2)

@@ -83,6 +83,26 @@ def test_a_changed_byte_never_ends_in_a_crash(request, format):
             summarise_profile(load_profile([path]))
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("duration", [float("nan"), 1e300])
+def test_a_step_without_a_sensible_length_is_damage(tmp_path, duration):
+    trace = Kineto()
+    trace.add("user_annotation", "ProfilerStep#0", trace.now, duration)
+    trace.launch("aten::mm", "gemm", 1000)
+
+    with pytest.raises(PacecarError, match="is damaged"):
+        load_profile([trace.write(tmp_path / "a.json")])
+
+
+def test_too_many_devices_are_refused(tmp_path):
+    trace = Kineto()
+    for device in range(257):
+        trace.add("kernel", "gemm", 0, 1, device=device)
+
+    with pytest.raises(PacecarError, match="257 devices, and the limit is 256"):
+        load_profile([trace.write(tmp_path / "a.json")])
+
+
 def test_a_file_past_the_limit_is_refused(tmp_path):
     with (tmp_path / "huge.xplane.pb").open("wb") as file:
         file.truncate(files.MAX_TRACE_BYTES + 1)
