@@ -45,12 +45,12 @@ def difference(row: Row, labels: Sequence[Label], before: Table, after: Table) -
         return "which is now recomputed in the backward pass"
     if all(types := exchange(_element_type)):
         return "whose type changed from {} to {}".format(*types)
+    if types[1]:
+        return f"which now computes in {types[1]}"
     if all(kernels := exchange(lambda label: label.kernel)):
         return "whose kernel changed from {} to {}".format(*kernels)
     if all(shapes := exchange(lambda label: label.shape)):
         return "whose shape changed from {} to {}".format(*shapes)
-    if types[1]:
-        return f"which now computes in {types[1]}"
     if kernels[1]:
         return f"which now also runs {kernels[1]}"
     old_calls, new_calls = (float(side.calls[row.columns].sum()) for side in (before, after))

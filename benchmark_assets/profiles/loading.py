@@ -77,8 +77,11 @@ def read_timeline(path: Path) -> Timeline:
             timeline = read_kineto(text)
         elif data.startswith((b"\x0a", b"\x12", b"\x1a", b"\x22")):
             from benchmark_assets.profiles.xspace import read_xspace
+            from benchmark_assets.profiles.xspace_messages import decode
 
-            timeline = read_xspace(data)
+            space = decode("Space", data)
+            del data
+            timeline = read_xspace(space)
         else:
             raise PacecarError(f"{path} is {'not a trace' if data else 'empty'}. {_FORMATS}")
     if not timeline.devices:

@@ -20,7 +20,7 @@ FALSE_ALARM_RATE = 0.05
 # The least difference that counts is a share of the step and a share of the row's larger time.
 _LEAST_FOR_ACCELERATOR_OPS = 0.005, 0.03
 _LEAST_FOR_OTHERS = 0.02, 0.1
-_LEAST_OF_STEP_FOR_IDLE_CPU = 0.05
+_LEAST_OF_STEP_FOR_IDLE_CPU = 0.1
 # One process's steps don't show how much the host's times differ in another, so these stand in.
 _LEAST_OF_ROW_UNREPEATED, _LEAST_OF_ROW_UNREPEATED_ON_CPU = 0.3, 0.45
 
@@ -82,6 +82,8 @@ class Noise:
             # Chance doesn't change an op or a shape, so these rows are a family of their own.
             tests = self._tests_of_other_work
         elif self._activity(columns).is_on_device:
+            if self.is_cpu and not self._moved_undisturbed_steps(columns):
+                return False
             between = np.maximum(between, self._typical_spread**2 * before * after / self._repeats)
         margin = _critical(self._freedom, FALSE_ALARM_RATE / max(tests, 1))
         margin *= math.sqrt(np.maximum(within, between).sum())
@@ -119,6 +121,12 @@ class Noise:
         for column in columns:
             work[self._labels[column].op, self._labels[column].shape].append(column)
         return sum(side.total_ms(same) for same in work.values() if not other.total_ms(same))
+
+    def _moved_undisturbed_steps(self, columns: list[int]) -> bool:
+        """Tell whether the fastest steps show the change too. A scheduler spares some steps."""
+        before, after = self._totals(columns)
+        old, new = (side.undisturbed_ms(columns) for side in self._sides)
+        return (new - old) / (after - before) >= 1 / 2
 
     def _is_in_every_repeat(self, columns: list[int]) -> bool:
         """Tell whether work that one side lacks is always in the other, if only in one step."""

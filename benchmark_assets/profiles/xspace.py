@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from benchmark_assets.profiles.timeline import (
 )
 from benchmark_assets.profiles.xspace_events import MISSING
 from benchmark_assets.profiles.xspace_host import Host
-from benchmark_assets.profiles.xspace_messages import decode, text
+from benchmark_assets.profiles.xspace_messages import text
 from benchmark_assets.profiles.xspace_plane import Line, Plane, distinct, groups
 
 _DEVICE = re.compile(r"/device:([GT]PU:\d+)( \(.*\))?")
@@ -41,9 +41,8 @@ class _Runs(NamedTuple):
     end: Floats
 
 
-def read_xspace(data: bytes) -> Timeline:
-    """Return a trace's timeline. Raise ValueError if the bytes are not such a trace."""
-    space = decode("Space", data)
+def read_xspace(space: Any) -> Timeline:
+    """Return the timeline of a `Space` message. Raise ValueError if a part of it is damaged."""
     planes = {plane.name: plane for plane in map(Plane, space.planes)}
     reader = _Reader(planes)
     accelerators = {found[1]: planes[name] for name in planes if (found := _DEVICE.fullmatch(name))}
@@ -132,10 +131,10 @@ class _Reader:
     def cpus(self) -> list[Device]:
         """Return the CPU's devices. Their ops are spread over the host's threads."""
         plane = self.host.plane
-        lines = [line[line.stat("hlo_op") != MISSING] for line in self.host.lines]
-        if not plane or not any(len(line.start) for line in lines):
+        if not plane or not any("hlo_op" in line.stats for line in self.host.lines):
             return []
-        ops = _until_finished(_joined(lines), _joined(self.host.lines, stats=False), plane)
+        ops = _ops_on_cpu(self.host.lines, plane)
+        self.host.lines.clear()  # They take as much memory as all that follows.
         devices: list[Device] = []
         for rows in groups(ops.stat("device_ordinal")):
             line = ops if len(rows) == len(ops.start) else ops[rows]
@@ -197,29 +196,24 @@ def _on_device_clock(lines: dict[str, Line]) -> dict[str, Line]:
     return moved
 
 
-def _joined(lines: list[Line], stats: bool = True) -> Line:
-    present = {name for line in lines for name in line.stats} if stats else ()
-    return Line(
-        "",
-        np.concatenate([line.start for line in lines]),
-        np.concatenate([line.end for line in lines]),
-        np.concatenate([line.metadata_id for line in lines]),
-        {name: np.concatenate([line.stat(name) for line in lines]) for name in present},
-    )
+def _ops_on_cpu(lines: list[Line], plane: Plane) -> Line:
+    """Gather the ops of all threads, and extend each to its `end:` mark.
 
-
-def _until_finished(ops: Line, events: Line, plane: Plane) -> Line:
-    """Extend each op on a CPU to its `end:` mark. An op's event ends once a pool has the work."""
+    An op's own event ends as soon as a thread pool has the work.
+    """
     ids = {name: key for key, name in plane.event_names.items()}
-    marks = {int(events.metadata_id[rows[0]]): rows for rows in groups(events.metadata_id)}
-    end = ops.end.copy()
+    mark_of = {key: ids.get(f"end: {name}", -1) for key, name in plane.event_names.items()}
+    marks = defaultdict(list)
+    for line in lines:
+        for rows in groups(line.metadata_id):
+            marks[int(line.metadata_id[rows[0]])].append((line, rows))
+    ops = Line.joined([x[x.stats["hlo_op"] != MISSING] for x in lines if "hlo_op" in x.stats])
     for rows in groups(ops.metadata_id):
-        name = plane.event_names.get(int(ops.metadata_id[rows[0]]))
-        if (key := ids.get(f"end: {name}")) in marks:
-            times = np.sort(events.start[marks[key]])
+        if (key := mark_of.get(int(ops.metadata_id[rows[0]]), -1)) in marks:
+            times = np.sort(np.concatenate([line.start[found] for line, found in marks[key]]))
             following = np.searchsorted(times, ops.start[rows])
-            end[rows] = np.maximum(end[rows], np.append(times, -np.inf)[following])
-    return replace(ops, end=end)
+            ops.end[rows] = np.maximum(ops.end[rows], np.append(times, -np.inf)[following])
+    return ops
 
 
 def _runs_by_id(line: Line, rows: Ints) -> _Runs:

@@ -69,9 +69,9 @@ def _stats(
 ) -> Iterator[tuple[str, Ints, Ints]]:
     """Yield each wanted stat's name, the places among `start` that hold it, and its values."""
     # Every writer puts a stat's id before its value, and leaves out an id of zero.
-    has_id = words[start].astype(np.uint8) == _METADATA_ID
-    ids, after = _varints(words, start + 1)
-    ids, after = ids * has_id, np.where(has_id, after, start)
+    tags, ids, after = _tags_and_varints(words, start)
+    if not (has_id := tags == _METADATA_ID).all():
+        ids, after = ids * has_id, np.where(has_id, after, start)
     lowest, highest = ids.min(), ids.max()
     for stat_id, name in wanted.items():
         if not lowest <= stat_id <= highest:
@@ -96,10 +96,9 @@ def _fields(
             rows, at, ends = rows[unfinished], at[unfinished], ends[unfinished]
         if not len(rows):
             return
-        tags = words[at].astype(np.uint8)
-        value, after = _varints(words, at + 1)
+        tags, value, after = _tags_and_varints(words, at)
         is_uniform = tags.min() == tags.max()
-        following = after.copy()
+        following = after if is_uniform and tags[0] & 7 == _VARINT else after.copy()
         for tag in [int(tags[0])] if is_uniform else np.flatnonzero(np.bincount(tags)).tolist():
             chosen = slice(None) if is_uniform else np.flatnonzero(tags == tag)
             wire_type = tag & 7
@@ -116,11 +115,18 @@ def _fields(
         at = following
 
 
+def _tags_and_varints(words: _Words, at: Ints) -> tuple[NDArray[np.uint8], Ints, Ints]:
+    """Return the byte at each place, the varint that follows it, and the place after that."""
+    first = words[at].view(np.uint8)
+    tags, second = first[::8].copy(), first[1::8]
+    if second.max() < 0x80:
+        return tags, second.astype(np.int64), at + 2
+    return tags, *_varints(words, at + 1)
+
+
 def _varints(words: _Words, at: Ints) -> tuple[Ints, Ints]:
     """Return the varint at each place, and the place after it."""
     word: NDArray[Any] = words[at]
-    if not (word & 0x80).any():
-        return (word & 0x7F).view(np.int64), at + 1
     stops = ~word & _HIGH_BITS
     mask = stops ^ (stops - 1)  # This covers the bytes up to the first without its high bit.
     after = at + (np.bitwise_count(mask) >> 3)

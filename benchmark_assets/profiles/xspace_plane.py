@@ -13,7 +13,6 @@ from benchmark_assets.profiles.xspace_events import MISSING, decode_events
 from benchmark_assets.profiles.xspace_messages import decode, text
 
 _NUMBERS = {"program_id"}
-_MIXER = 0x2545F4914F6CDD1D
 
 
 @dataclass(frozen=True)
@@ -25,6 +24,19 @@ class Line:
     end: Floats
     metadata_id: Ints
     stats: dict[str, Ints]
+
+    @classmethod
+    def joined(cls, lines: Sequence["Line"]) -> "Line":
+        if len(lines) == 1:
+            return lines[0]
+        present = {name for line in lines for name in line.stats}
+        return cls(
+            "",
+            np.concatenate([line.start for line in lines]),
+            np.concatenate([line.end for line in lines]),
+            np.concatenate([line.metadata_id for line in lines]),
+            {name: np.concatenate([line.stat(name) for line in lines]) for name in present},
+        )
 
     def stat(self, name: str) -> Ints:
         return self.stats[name] if name in self.stats else np.full(len(self.start), MISSING)
@@ -63,6 +75,7 @@ class Plane:
         wanted = {key: name for key, name in self._stat_names.items() if name in names}
         for encoded in self._message.lines:
             line = decode("Line", encoded)
+            del encoded
             if line.events and is_wanted(name := text(line.name)):
                 events = decode_events(line.events, wanted, self._text_id)
                 start = line.timestamp_ns / 1e3 + events.offset_ps / 1e6
@@ -76,10 +89,12 @@ class Plane:
         keys `event` and `display`.
         """
         columns = {name: line.stats[name] for name in stats if name in line.stats}
-        key = line.metadata_id
+        example, which = distinct(line.metadata_id)
         for column in columns.values():
-            key = key * _MIXER + column + (column >> 32)
-        example, which = distinct(key)
+            # As a rule an event's name settles its stats, which is cheap to check.
+            if not (column[example][which] == column).all():
+                values, value = distinct(column)
+                example, which = distinct(which * len(values) + value)
         kinds = []
         for row in example.tolist():
             kind = {"event": "", "display": ""}

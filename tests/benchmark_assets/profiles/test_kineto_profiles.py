@@ -181,6 +181,26 @@ def test_a_backward_op_belongs_to_the_scope_of_its_forward_op(tmp_path):
     assert (top.name, top.before_ms) == ("head/aten::mm", pytest.approx(0.3))
 
 
+def test_a_checkpoint_is_said_to_recompute(compare):
+    def trained(is_recomputed):
+        trace = Kineto()
+        for number in range(4):
+            link = {"Sequence number": number}
+            with trace.step():
+                with trace.within("block"), trace.within("mlp"):
+                    trace.launch("aten::mm", "gemm", 1000, **link)
+                with trace.within("MmBackward0", "cpu_op", **link):
+                    if is_recomputed:
+                        with trace.within("mlp"):
+                            trace.launch("aten::mm", "gemm", 1000)
+                    trace.launch("aten::mm", "gemm", 2000)
+        return trace
+
+    assert top_cause(compare(trained(False), trained(True))).endswith(
+        "is in block/mlp/aten::mm, which is now recomputed in the backward pass"
+    )
+
+
 def test_steps_follow_the_device_when_the_host_runs_ahead(tmp_path):
     trace = Kineto()
     for _ in range(200):
