@@ -105,14 +105,18 @@ def _gaps(timeline: Timeline, work: Spans) -> list[Spans]:
         np.append(start[long], work.end.max()),
         timeline.labels[LAUNCH_OVERHEAD],
     )
+    # PyTorch launches nothing on a CPU, so the time between its ops belongs to their scope.
+    found = (
+        [queued] if (timeline.format, timeline.hardware) == ("Kineto", "CPU") else [queued, short]
+    )
     is_sync = np.array([label.activity == Activity.SYNC for label in timeline.labels])
     syncs = timeline.host[is_sync[timeline.host.label]]
     if not len(syncs):
-        return [queued, short]
+        return found
     latest = np.searchsorted(syncs.start, start, side="right") - 1
     drained = (latest >= 0) & (syncs.end[latest] >= start)
     refilled = np.minimum(end, syncs.end[latest] + _REFILL_US)
-    return [queued, short, Spans(start, refilled, syncs.label[latest], start)[drained]]
+    return [*found, Spans(start, refilled, syncs.label[latest], start)[drained]]
 
 
 def _labelled(start: Floats, end: Floats, label: int) -> Spans:

@@ -93,8 +93,8 @@ class Plane:
         for column in columns.values():
             # As a rule an event's name settles its stats, which is cheap to check.
             if not (column[example][which] == column).all():
-                values, value = distinct(column)
-                example, which = distinct(which * len(values) + value)
+                values, which_value = distinct(column)
+                example, which = distinct(which * len(values) + which_value)
         kinds = []
         for row in example.tolist():
             kind = {"event": "", "display": ""}
