@@ -52,6 +52,7 @@ nav:
           - how-to/compare.md
           - how-to/query.md
       - Deal with a regression:
+          - how-to/explain.md
           - how-to/bisection.md
           - how-to/accept.md
           - how-to/quarantine.md
@@ -77,6 +78,7 @@ nav:
           - reference/harness-formats.md
           - reference/ml-formats.md
           - reference/test-readers.md
+          - reference/profiles.md
       - Hardware:
           - reference/targets.md
           - reference/kubernetes.md
@@ -98,6 +100,8 @@ nav:
   - Explanation:
       - explanation/method.md
       - explanation/builds-under-test.md
+      - explanation/curves.md
+      - explanation/machines.md
       - explanation/findings.md
       - explanation/history.md
       - explanation/bisection.md

@@ -93,7 +93,7 @@ def _with_comparison(
 ) -> ProfileRow:
     from benchmark_assets.profiles.comparison import compare_profiles
     from benchmark_assets.profiles.loading import load_profile
-    from benchmark_assets.profiles.wording import milliseconds, top_cause
+    from benchmark_assets.profiles.wording import causes_of
 
     with tempfile.TemporaryDirectory() as scratch:
         try:
@@ -105,11 +105,7 @@ def _with_comparison(
             kept = stable[0].artifacts.rpartition("/")[0]
             raise PacecarError(str(error).replace(scratch, kept)) from None
     comparison = compare_profiles(before, after)
-    cause = top_cause(comparison)
-    if comparison.comparable:
-        # The metric that regressed may be no part of a step, and these figures then show that.
-        ends = " to ".join(map(milliseconds, (comparison.before_ms, comparison.after_ms)))
-        cause += f" (a profiled step went from {ends} ms)"
+    cause = causes_of(comparison, row.metrics)
     result = comparison.model_dump(mode="json")
     return row.model_copy(update={"cause": cause, "result": result, "fault": ""})
 

@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from benchmark_assets.profiles import details, rows
+from benchmark_assets.profiles.compilation import compare_stages
 from benchmark_assets.profiles.loading import Profile
 from benchmark_assets.profiles.noise import Noise
 from benchmark_assets.profiles.ranks import common_ranks, slow_rank
 from benchmark_assets.profiles.result import (
+    REMAINDER,
     Capture,
     Cause,
     ProfileComparison,
@@ -14,14 +16,13 @@ from benchmark_assets.profiles.result import (
     Share,
     Split,
 )
-from benchmark_assets.profiles.scopes import only_one_has_scopes, without_scopes
+from benchmark_assets.profiles.scopes import only_one_has_scopes, without_scopes, without_wrappers
 from benchmark_assets.profiles.table import Table, labels_of, tabulate
 from benchmark_assets.profiles.timeline import MARKED, WHOLE, Activity, Label
 from benchmark_assets.profiles.wording import milliseconds
 from resources.text import abridged
 
 MAX_ROWS = 24
-REMAINDER = "everything else"
 _LEAST_SHARE_SHOWN = 0.001
 _BROAD_SHARE = 0.5
 """A scope with this much of the device's work, such as `forward`, says too little by itself."""
@@ -83,6 +84,7 @@ def compare_profiles(before: Profile, after: Profile) -> ProfileComparison:
     obstacles = list(_obstacles(before, after))
     if is_bare := only_one_has_scopes(before, after):
         before, after = without_scopes(before), without_scopes(after)
+    before, after = without_wrappers(before, after), without_wrappers(after, before)
     slow = None if obstacles else slow_rank(after, since=before)
     numbers = labels_of(before, after)
     labels = list(numbers)
@@ -112,6 +114,7 @@ def compare_profiles(before: Profile, after: Profile) -> ProfileComparison:
         after_ms=float(new.mean_ms.sum()),
         causes=_causes(labels, old, new, noise, comparable=not obstacles),
         slow_rank=slow.name if slow else None,
+        compilation=None if obstacles else compare_stages(before.compilation, after.compilation),
         before=captures[0],
         after=captures[1],
     )

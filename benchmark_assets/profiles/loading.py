@@ -2,7 +2,7 @@
 
 import gc
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -32,6 +32,8 @@ class Profile:
     step_sources: frozenset[str]
     truncations: tuple[str, ...]
     """Each of these names a file that lost events, and says how that shows."""
+    compilation: tuple[Mapping[str, float], ...] = ()
+    """This has the stages of compilation in the first trace of each repeat."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ def load_profile(paths: Sequence[Path]) -> Profile:
             for trace in traces
             if trace.facts.truncation
         ),
+        tuple(repeat[0].facts.compilation for repeat in repeats),
     )
 
 

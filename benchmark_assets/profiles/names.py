@@ -42,7 +42,7 @@ _TRANSFORM = re.compile(r"\b(transpose|jvp|vmap|pmap|remat|checkpoint|shmap)\(")
 _JIT = re.compile(r"p?jit\((.*)\)")
 _PLUMBING = re.compile(
     r"while|body|cond|scan|branch_\d+_fun|closed_call|core_call|checkpoint|remat2?|pjit|shard_map"
-    r"|rematted_computation|custom_[jv][vj]p_call\w*|gradient_tape|gradients|replica_\d+|"
+    r"|rematted_computation|custom_[jv][vj]p_call\w*|eval_jaxpr|gradient_tape|gradients|replica_\d+|"
 )
 
 

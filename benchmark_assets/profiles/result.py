@@ -5,6 +5,7 @@ from typing import Literal
 from resources.model.records import Frozen
 
 Kind = Literal["op", "communication", "copy", "compile", "input", "sync", "idle", "other"]
+REMAINDER = "everything else"
 
 
 class Share(Frozen):
@@ -79,6 +80,8 @@ class ProfileComparison(Frozen):
     """If one rank alone slowed down, this names it, and all times are that rank's."""
     before: Capture = Capture()
     after: Capture = Capture()
+    compilation: "ProfileComparison | None" = None
+    """If both traces hold JAX's compilation, this compares its stages, for a whole trace."""
 
     @property
     def added_ms(self) -> float:

@@ -1,5 +1,6 @@
-"""Makes two profiles match when only one of them has scopes."""
+"""Makes two profiles match where a framework gives them other scopes, or gives only one any."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from benchmark_assets.profiles.loading import Profile
@@ -23,8 +24,40 @@ def without_scopes(profile: Profile) -> Profile:
         is_xla_op = "XSpace" in profile.formats and label.activity.is_on_device
         return label._replace(scope="", op=label.kernel if is_xla_op else label.op or label.scope)
 
+    return _relabelled(profile, bare)
+
+
+def without_wrappers(profile: Profile, other: Profile) -> Profile:
+    """Drop each level of scope that only this profile has, if its scopes then match the other's.
+
+    A release of JAX or Flax can wrap the user's scopes in one of its own, such as `eval_jaxpr`.
+    """
+    own, others = (_paths(side) for side in (profile, other))
+    unmatched, missing = own - others, others - own
+    levels = {level for path in others for level in path}
+    wrapped: dict[str, list[bool]] = {}
+    for path in unmatched:
+        for level in set(path[:-1]) - levels:
+            wrapped.setdefault(level, []).append(tuple(p for p in path if p != level) in missing)
+    if not (wrappers := {level for level, fits in wrapped.items() if 2 * sum(fits) > len(fits)}):
+        return profile
+
+    def unwrapped(label: Label) -> Label:
+        return label._replace(
+            scope="/".join(p for p in label.scope.split("/") if p not in wrappers)
+        )
+
+    return _relabelled(profile, unwrapped)
+
+
+def _paths(profile: Profile) -> set[tuple[str, ...]]:
+    ranks = (rank for repeat in profile.repeats for rank in repeat.values())
+    return {tuple(scope.split("/")) for scope in {x.scope for rank in ranks for x in rank.labels}}
+
+
+def _relabelled(profile: Profile, new: Callable[[Label], Label]) -> Profile:
     repeats = [
-        {name: replace(rank, labels=list(map(bare, rank.labels))) for name, rank in repeat.items()}
+        {name: replace(rank, labels=list(map(new, rank.labels))) for name, rank in repeat.items()}
         for repeat in profile.repeats
     ]
     return replace(profile, repeats=repeats)

@@ -1,7 +1,7 @@
 """Defines what both formats are read into: labelled spans of time, in microseconds."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -144,3 +144,5 @@ class Timeline:
     captured_ns: tuple[int, int] | None = None
     truncation: str = ""
     """If events were lost, this clause says how that shows."""
+    compilation: Mapping[str, float] = field(default_factory=dict)
+    """This has the milliseconds of each stage of compilation that the trace marks."""

@@ -1,5 +1,7 @@
 """Puts a comparison of profiles into words."""
 
+from collections.abc import Collection
+
 from benchmark_assets.profiles.result import Cause, ProfileComparison
 
 _LEAST_SHARE = 0.1
@@ -21,6 +23,28 @@ def milliseconds(value: float, signed: bool = False) -> str:
     size = round(abs(value), 3)
     decimals = 1 if size >= 1 or size == 0 else 2 if size >= 0.1 else 3
     return f"{value:{'+' * signed}z,.{decimals}f}"
+
+
+def concerned(
+    comparison: ProfileComparison, metrics: Collection[str]
+) -> dict[str, ProfileComparison]:
+    """Return, by their names, the parts of a comparison that these regressed metrics are about."""
+    of_compilation = [metric for metric in metrics if "compil" in metric.lower()]
+    parts = (
+        {"compilation": comparison.compilation} if of_compilation and comparison.compilation else {}
+    )
+    return parts if parts and len(of_compilation) == len(metrics) else {"step": comparison} | parts
+
+
+def causes_of(comparison: ProfileComparison, metrics: Collection[str]) -> str:
+    """Word the top causes of regressed metrics. The totals show if a metric is no part of them."""
+    if not comparison.comparable:
+        return top_cause(comparison)
+    return "; ".join(
+        f"{top_cause(part)} (a profiled {name} went from {milliseconds(part.before_ms)} to "
+        f"{milliseconds(part.after_ms)} ms)"
+        for name, part in concerned(comparison, metrics).items()
+    )
 
 
 def top_cause(comparison: ProfileComparison) -> str:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmark_assets.profiles import names, steps
+from benchmark_assets.profiles.compilation import stages_of
 from benchmark_assets.profiles.hlo import LABEL_STATS, Programs, program_name
 from benchmark_assets.profiles.timeline import (
     MARKED,
@@ -66,7 +67,8 @@ def read_xspace(space: Any) -> Timeline:
     )
     task = planes["Task Environment"].stats if "Task Environment" in planes else {}
     began, ended = (task.get(f"profile_{edge}_time", "") for edge in ("start", "stop"))
-    process_id = reader.host.plane.stats.get("process_id", "") if reader.host.plane else ""
+    host = reader.host.plane
+    process_id = host.stats.get("process_id", "") if host else ""
     return Timeline(
         "XSpace",
         reader.labels,
@@ -77,6 +79,7 @@ def read_xspace(space: Any) -> Timeline:
         process=" ".join([*map(text, space.hostnames[:1]), process_id]).strip(),
         captured_ns=(int(began), int(ended)) if began.isdigit() and ended.isdigit() else None,
         truncation="the profiler says that it dropped events" if was_cut else "",
+        compilation=stages_of(reader.host.lines, host.event_names) if host else {},
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from benchmark_assets.catalog.metric_spec import SAME
 from benchmark_assets.explain.explanation import Explainer, Explanation
 from benchmark_assets.profiles.result import Cause, ProfileComparison
-from benchmark_assets.profiles.wording import milliseconds
+from benchmark_assets.profiles.wording import concerned, milliseconds
 from benchmark_assets.report.forest import rounded
 from benchmark_assets.report.source import Source
 from benchmark_assets.verdicts.attempts import whole_rounds
@@ -35,7 +35,8 @@ class Bar:
 @dataclass(frozen=True)
 class Evidence:
     build: str = ""
-    cases: Sequence[tuple[Explanation, list[Bar]]] = ()
+    cases: Sequence[tuple[Explanation, dict[str, list[Bar]]]] = ()
+    """Each case has a waterfall for a step, for compilation, for both or for neither."""
     more_cases: int = 0
     curves: Sequence[dict[str, Any]] = ()
 
@@ -46,21 +47,27 @@ def evidence_of(source: Source, build: PinnedBuild, verdicts: Sequence[Judgement
         return Evidence()
     explainer = Explainer(source.suite, build, verdicts, source.warehouse)
     explained = explainer.worst_cases()
-    cases = [(one, waterfall(one.profile)) for one in explained if one.facts or one.no_profile]
+    cases = [(one, _waterfalls(one)) for one in explained if one.facts or one.no_profile]
     more = len(explainer.regressed) - len(explained)
     return Evidence(build.build, cases, more, _curves(source, build, verdicts))
 
 
-def waterfall(profile: ProfileComparison | None) -> list[Bar]:
-    """Return bars that lead from stable's step to nightly's. The smallest causes share one."""
-    if profile is None or not profile.comparable:
-        return []
+def _waterfalls(one: Explanation) -> dict[str, list[Bar]]:
+    if one.profile is None or not one.profile.comparable:
+        return {}
+    parts = concerned(one.profile, {row.metric for row in one.verdicts if row.better != SAME})
+    return {name: _waterfall(part) for name, part in parts.items()}
+
+
+def _waterfall(profile: ProfileComparison) -> list[Bar]:
+    """Return bars that lead from stable's time to nightly's. The smallest causes share one."""
     *causes, remainder = profile.causes
     largest = sorted(causes, key=lambda cause: (not cause.clear, -abs(cause.added_ms)))
     kept = [cause for cause in causes if cause in largest[:_MOST_BARS]]
     steps = [(c.name, c.detail, c.added_ms, _tone(c)) for c in kept]
     rest = [*largest[_MOST_BARS:], remainder]
-    steps.append((remainder.name, "", sum(c.added_ms for c in rest), "rest"))
+    if any(cause.before_ms or cause.after_ms for cause in rest):
+        steps.append((remainder.name, "", sum(c.added_ms for c in rest), "rest"))
     levels = list(accumulate((ms for _, _, ms, _ in steps), initial=profile.before_ms))
     # Differences are small beside the step, so the axis starts a little below the lowest level.
     span = max(levels) - min(levels) or 1.0

@@ -50,7 +50,9 @@ def accept(
         table(("Series", "Accepted"), ((wording.name_of(s), percent(s.change)) for s in levels))
     )
     out.print(printable(f"\nFinding {wording.headline(after)}"), soft_wrap=True)
-    out.print(f"From {after.first_bad} on, the accepted series are judged from that level or curve.")
+    out.print(
+        f"From {after.first_bad} on, the accepted series are judged from that level or curve."
+    )
 
 
 def _one_line(text: str, flag: str) -> str:

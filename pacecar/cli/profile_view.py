@@ -1,6 +1,10 @@
 """Prints where a step's time goes, and where the difference between two profiles went."""
 
-from benchmark_assets.profiles.result import Capture, ProfileComparison, ProfileSummary
+from collections.abc import Sequence
+
+from rich.table import Table
+
+from benchmark_assets.profiles.result import Capture, Cause, ProfileComparison, ProfileSummary
 from benchmark_assets.profiles.wording import milliseconds, top_cause
 from pacecar.cli.output import console, say, table
 from resources.text import counted
@@ -47,6 +51,17 @@ def print_profile_comparison(comparison: ProfileComparison) -> None:
         if old[key] or new[key]
     )
     say(out, f"Split: {', '.join(parts)}.\n")
+    out.print(_causes(comparison.causes))
+    if stages := comparison.compilation:
+        before, after = milliseconds(stages.before_ms), milliseconds(stages.after_ms)
+        say(out, f"\nCompilation went from {before} to {after} ms: {top_cause(stages)}.\n", "bold")
+        out.print(_causes(stages.causes[:-1]))
+    # The first line has already given the first reason.
+    for note in comparison.notes[not comparison.comparable :]:
+        say(out, note, "yellow")
+
+
+def _causes(causes: Sequence[Cause]) -> Table:
     rows = (
         (
             cause.name,
@@ -57,13 +72,10 @@ def print_profile_comparison(comparison: ProfileComparison) -> None:
             "yes" if cause.clear else "no",
             cause.detail,
         )
-        for cause in comparison.causes
+        for cause in causes
     )
     headings = ("Where", "Kind", "Before ms", "After ms", "Added ms", "Clear", "Detail")
-    out.print(table(headings, rows))
-    # The first line has already given the first reason.
-    for note in comparison.notes[not comparison.comparable :]:
-        say(out, note, "yellow")
+    return table(headings, rows)
 
 
 def _described(capture: Capture) -> str:

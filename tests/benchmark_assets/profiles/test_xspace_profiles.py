@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from benchmark_assets.profiles.comparison import compare_profiles, summarise_profile
 from benchmark_assets.profiles.loading import find_traces, load_profile
 from benchmark_assets.profiles.names import kernel_name, scope_and_op
-from benchmark_assets.profiles.wording import top_cause
+from benchmark_assets.profiles.wording import causes_of, top_cause
 from benchmark_assets.profiles.xspace_events import MISSING, decode_events
 from tests.benchmark_assets.profiles.trace_writer import Plane, field, write_xspace
 
@@ -70,7 +70,7 @@ def test_events_decode_to_what_was_encoded(events):
         assert list(column) == [expected(stats.get(key)) for *_, stats in events]
 
 
-def tpu(chip=0, attention_us=400, wait_us=100, number=1):
+def tpu(chip=0, attention_us=400, wait_us=100, number=1, around="while/body"):
     """Return five runs of a loop around two layers, followed by an all-reduce and a pause."""
     plane = Plane(f"/device:TPU:{chip}", device_type_string="TPU v5")
 
@@ -85,7 +85,7 @@ def tpu(chip=0, attention_us=400, wait_us=100, number=1):
         plane.add("XLA Modules", f"jit_step({number})", start, loop_us + wait_us)
         op("while.1", start, loop_us, "while", "while")
         for layer in range(2):
-            path = f"while/body/layer_{layer}/attention/dot_general"
+            path = f"{around}/layer_{layer}/attention/dot_general"
             op(f"fusion.{number + layer}", start + layer * attention_us, attention_us, path, "dot")
         op("all-reduce.3", start + loop_us, wait_us, "psum", "all-reduce")
         plane.add("Async XLA Ops", "%all-reduce-start", start, loop_us)
@@ -102,6 +102,40 @@ def test_a_tpus_runs_are_its_steps_and_a_loop_gets_only_its_own_time(tmp_path):
         ("op", "step/while"): 0.01,
         ("other", "everything else"): 0,
     }
+
+
+def test_a_level_of_scope_that_a_release_adds_is_no_difference(tmp_path):
+    old = write_xspace(tmp_path / "a.xplane.pb", tpu(around="model"))
+    new = write_xspace(tmp_path / "b.xplane.pb", tpu(attention_us=500, around="model/new_wrapper"))
+
+    for sides, added_ms in (((old, new), 0.2), ((new, old), -0.2)):
+        causes = compare_profiles(*(load_profile([side]) for side in sides)).causes
+        (cause,) = (cause for cause in causes if cause.clear)
+        assert cause.name.startswith("model/layer_*/attention")
+        assert cause.added_ms == pytest.approx(added_ms)
+
+
+@pytest.mark.parametrize("marks_tracing", [True, False])
+def test_compilation_before_the_steps_is_compared_by_stage(tmp_path, marks_tracing):
+    def profile(name, emitting_ms, marks_tracing):
+        paths = []
+        for repeat in range(3):
+            host, backend_us = Plane("/host:CPU"), 1000 * (emitting_ms + repeat + 500)
+            if marks_tracing:
+                host.add("python", "trace_to_jaxpr_dynamic", 0, 50_000)
+            host.add("python", "backend_compile_and_load", 50_000, backend_us + 100_000)
+            host.add("pool", "CpuCompiler::RunBackend", 150_000, backend_us)
+            host.add("pool", "Codegen", 150_000, 500_000)
+            paths.append(write_xspace(tmp_path / f"{name}{repeat}.xplane.pb", host, tpu()))
+        return load_profile(paths)
+
+    comparison = compare_profiles(profile("a", 100, True), profile("b", 400, marks_tracing))
+
+    assert ("tracing" in [cause.name for cause in comparison.compilation.causes]) == marks_tracing
+    said = causes_of(comparison, ["compile_time"])
+    assert said.startswith("300.0 ms of the 300.0 ms is compilation in XLA's kernel emitters")
+    assert "step" not in said
+    assert "compilation" not in causes_of(comparison, ["step_time"])
 
 
 def test_a_slow_chip_on_one_of_several_hosts_is_named(tmp_path):
