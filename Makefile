@@ -3,7 +3,7 @@ BIN := .venv/bin
 PACKAGES := pacecar sensors benchmark_assets resources
 ON_THIS_MACHINE := not cluster and not workload and not upstream
 # Those that need no cluster. docs/reference/performance.md has the others.
-BENCHMARKS := overhead try_start sensor_tick alert_tick readers tpu_latency verdicts bisection change_points \
+BENCHMARKS := overhead try_start sensor_tick alert_tick readers tpu_latency verdicts bisection isolation change_points \
 	lockstep report warehouse slow_warehouse fleet backfill slow_hosts curves profiles
 
 .PHONY: install compiled demo ui test test-slow test-outside-data test-workloads test-cluster lint \

@@ -54,6 +54,7 @@ nav:
       - Deal with a regression:
           - how-to/explain.md
           - how-to/bisection.md
+          - how-to/isolate.md
           - how-to/accept.md
           - how-to/quarantine.md
       - Operate it:
@@ -105,6 +106,7 @@ nav:
       - explanation/findings.md
       - explanation/history.md
       - explanation/bisection.md
+      - explanation/isolation.md
       - explanation/lockstep.md
       - explanation/cost.md
       - explanation/faults.md

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import dagster as dg
 
-from benchmark_assets.assets.bisection import build_bisection_asset
 from benchmark_assets.assets.comparison import build_comparison_asset
 from benchmark_assets.assets.history import build_history_asset
 from benchmark_assets.assets.pools import pool_limits
 from benchmark_assets.assets.report import build_report_asset
 from benchmark_assets.assets.results import build_results_asset
+from benchmark_assets.assets.searches import search_specs
 from benchmark_assets.catalog.project import Catalog, Project
 from benchmark_assets.catalog.site import Site
 from benchmark_assets.catalog.suite import Suite
@@ -19,7 +19,6 @@ from pacecar.services import Services
 from resources import markdown
 from resources.configurable import resources_of
 from resources.errors import PacecarError
-from sensors.bisection import build_bisection_sensor
 from sensors.compacting import build_compaction_sensor
 from sensors.comparisons import build_comparison_sensor
 from sensors.image_tags import build_image_sensor
@@ -28,6 +27,7 @@ from sensors.removed_suites import build_removal_sensor
 from sensors.reporting import build_report_sensor
 from sensors.retiring import build_retention_sensor
 from sensors.schedules import build_schedules
+from sensors.searches import build_bisection_sensor
 from sensors.sweeping import build_sweep_sensor
 from sensors.upkeep import build_upkeep_sensor
 
@@ -49,7 +49,7 @@ def assemble(
         sensors.append(build_alert_sensor(project, suites))
     if tagged := [suite for suite in suites if suite.builds[suite.candidate].has_tags]:
         sensors.append(build_image_sensor(tagged, site.is_prod, site.poll_images_every))
-    if bisected := [suite for suite in suites if suite.spec.bisect]:
+    if bisected := [suite for suite in suites if suite.spec.bisect or suite.spec.isolate]:
         sensors.append(build_bisection_sensor(bisected, site.is_prod))
     if not all(target.is_local for target in site.targets.values()):
         sensors.append(build_sweep_sensor(catalog.suites))
@@ -98,9 +98,7 @@ def _assets_of(suite: Suite, site: Site) -> list[dg.AssetsDefinition]:
         build_comparison_asset(suite, site),
         build_history_asset(suite),
     ]
-    if suite.spec.bisect:
-        assets.append(dg.AssetsDefinition(specs=[build_bisection_asset(suite)]))
-    return assets
+    return assets + [dg.AssetsDefinition(specs=[spec]) for spec in search_specs(suite)]
 
 
 def _notice(fault: tuple[Path, PacecarError]) -> dg.AssetSpec:

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 from benchmark_assets.alerting.planning import OutgoingAlert, Plan, plan, plan_removed
 from benchmark_assets.assets import partitions
-from benchmark_assets.assets.bisection import BISECTION
+from benchmark_assets.assets.searches import BISECTION, ISOLATION
 from benchmark_assets.assets.undocumented import LastMaterialized, is_preview
 from benchmark_assets.catalog.project import Project
 from benchmark_assets.catalog.quarantine import Quarantine
@@ -68,7 +68,7 @@ def build_alert_sensor(project: Project, suites: Sequence[Suite]) -> dg.SensorDe
     site, status = project.site, dg.DefaultSensorStatus
     by_name = {suite.name: suite for suite in suites}
     planning, removal = Tasks[Plan](), Tasks[list[str]]()
-    assets = (partitions.COMPARISON, BISECTION)
+    assets = (partitions.COMPARISON, BISECTION, ISOLATION)
     watched = LastMaterialized(partitions.asset_key(s.name, a) for s in suites for a in assets)
 
     @dg.sensor(

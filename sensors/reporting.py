@@ -12,6 +12,7 @@ from benchmark_assets.assets.undocumented import LastMaterialized, assets_of
 from benchmark_assets.catalog.project import Project
 from benchmark_assets.catalog.suite import Suite
 from resources.model.bisection_rows import BisectionRow
+from resources.model.isolation_rows import IsolationRow
 from resources.model.records import Acceptance, now
 from resources.warehouse.base import Warehouse
 from sensors.parallel import by_group
@@ -77,10 +78,11 @@ def build_report_sensor(project: Project, suites: Sequence[Suite]) -> dg.SensorD
 
 
 def _stored_by_hand(warehouse: Warehouse) -> dict[str, float]:
-    """Count the rows of `accept` and `bisect`, which materialize nothing. An outage is no news."""
+    """Count the rows of `accept` and of searches, which compare nothing. An outage is no news."""
 
     def count() -> int:
-        return sum(len(warehouse.scan(table, ["id"])) for table in (Acceptance, BisectionRow))
+        tables = (Acceptance, BisectionRow, IsolationRow)
+        return sum(len(warehouse.scan(table, ["id"])) for table in tables)
 
     rows = by_group({"warehouse": {"rows": count}}).get("rows")
     return {"rows": rows} if isinstance(rows, int) else {}

@@ -1,7 +1,6 @@
 """Works out which alert is due, from how things stand and what a route was told.
 
-opened ──► culprit ──► fixed | accepted | removed
-   └─────────────────►
+opened ──► [culprit] ──► [isolated] ──► fixed | accepted | removed
 """
 
 from collections.abc import Collection, Sequence
@@ -9,9 +8,9 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from benchmark_assets.catalog.quarantine import Quarantine
+from benchmark_assets.findings.searches import Searches
 from benchmark_assets.findings.wording import culprit
 from resources.model.alert_rows import AlertEvent, AlertRow
-from resources.model.bisection_rows import BisectionRow
 from resources.model.finding_rows import FindingRow
 from resources.model.records import Origin
 
@@ -31,6 +30,7 @@ class Concern:
     """This is true if it may be announced now. Either way, an open thread gets its ending."""
     ending: AlertEvent | None = None
     culprit: str = ""
+    is_isolated: bool = False
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,9 @@ def next_alert(concern: Concern, told: Sequence[AlertRow]) -> DueAlert | None:
         return DueAlert(concern.ending, episode, thread[0].handle)
     if concern.is_news and concern.culprit and not any(row.culprit for row in thread):
         return DueAlert(AlertEvent.CULPRIT, episode, thread[0].handle)
+    is_untold = all(row.event is not AlertEvent.ISOLATED for row in thread)
+    if concern.is_news and concern.is_isolated and is_untold:
+        return DueAlert(AlertEvent.ISOLATED, episode, thread[0].handle)
     return None
 
 
@@ -60,8 +63,9 @@ def is_recent(origins: Collection[Origin], heard_at: datetime, now: datetime) ->
 
 
 def of_finding(
-    row: FindingRow, bisection: BisectionRow | None, quarantine: Quarantine, now: datetime
+    row: FindingRow, searches: Searches, quarantine: Quarantine, now: datetime
 ) -> Concern:
+    bisection, isolation = searches.of(row) if row.state.is_open else (None, None)
     # A later night confirms what a backfill saw only if a series is still past the threshold.
     is_seen_again = any(not (s.ending or s.calm_in) for s in row.series)
     origins = [row.origin, row.latest_origin] if is_seen_again else [row.origin]
@@ -76,6 +80,7 @@ def of_finding(
         and not quarantine.holds(row),
         ending=None if row.state.is_open else AlertEvent(row.state),
         culprit=culprit(bisection) if bisection and is_placed else "",
+        is_isolated=bool(isolation and isolation.state == "found"),
     )
 
 

@@ -8,13 +8,13 @@ from functools import cached_property
 from benchmark_assets.alerting import due
 from benchmark_assets.alerting.due import NO_NIGHTLY, UNMEASURED, Concern, DueAlert
 from benchmark_assets.alerting.wording import Wording
-from benchmark_assets.bisection.log import by_finding, current_bisections
 from benchmark_assets.catalog.quarantine import Quarantine
 from benchmark_assets.catalog.site import Site
 from benchmark_assets.catalog.suite import Suite
 from benchmark_assets.explain.explanation import WHY, Explainer
 from benchmark_assets.findings.ledger import current_findings
 from benchmark_assets.findings.related import FindingDetails, details
+from benchmark_assets.findings.searches import Searches
 from benchmark_assets.findings.timeline import key_of
 from benchmark_assets.findings.tracking import without_suite
 from benchmark_assets.status.overview import Overview, overview_of
@@ -100,12 +100,12 @@ class _Planner:
         findings = current_findings(name, warehouse)
         self.findings = {row.finding: row if suite else without_suite(row) for row in findings}
         self.overview = overview_of(suite, warehouse, now) if suite else Overview()
+        self._searches = Searches(name, warehouse)
         self._notices: dict[tuple[str, AlertEvent], Notice] = {}
 
     def concerns(self, route: Route) -> Iterator[Concern]:
         for row in self.findings.values():
-            bisection = self._bisections.get(row.finding) if row.state.is_open else None
-            yield due.of_finding(row, bisection, self.quarantine, self.now)
+            yield due.of_finding(row, self._searches, self.quarantine, self.now)
         if self.suite is None:
             for topic in (NO_NIGHTLY, UNMEASURED):
                 yield Concern(topic, "", is_news=False, ending=AlertEvent.REMOVED)
@@ -152,7 +152,7 @@ class _Planner:
         if row is None:
             return wording.streak(event, concern.topic, self.overview)
         series = self.quarantine.outside(row.suite, row.current_series) or row.current_series
-        found = details(row, self._bisections.get(row.finding), self.warehouse)
+        found = details(row, self._searches, self.warehouse)
         evidence = self._evidence(found, series[0]) if event is AlertEvent.OPENED else {}
         return wording.finding(event, found, series, concern.culprit, evidence)
 
@@ -176,10 +176,6 @@ class _Planner:
             return self.suite.spec.owner
         trials = self.warehouse.scan(Trial, ["ended_at", "owner"], suite=self.name)
         return "".join(trials.sort_by("ended_at")["owner"][-1:].to_pylist())
-
-    @cached_property
-    def _bisections(self) -> dict[str, BisectionRow]:
-        return by_finding(current_bisections(self.name, self.warehouse))
 
     @cached_property
     def _is_newest_tonights(self) -> bool:

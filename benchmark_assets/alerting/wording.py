@@ -10,6 +10,7 @@ from benchmark_assets.builds.differences import compare_link
 from benchmark_assets.catalog.site import Site
 from benchmark_assets.findings.related import FindingDetails
 from benchmark_assets.findings.wording import name_of, series_json
+from benchmark_assets.isolation import wording as isolation_wording
 from benchmark_assets.report.links import finding_page, suite_page
 from benchmark_assets.status.overview import Overview
 from benchmark_assets.verdicts.wording import percent
@@ -51,6 +52,9 @@ class Wording:
         elif event is AlertEvent.CULPRIT:
             title = f"{name}: the culprit is {culprit}"
             facts = {"Series": facts["Series"], "What changed": changes}
+        elif event is AlertEvent.ISOLATED and details.isolation:
+            title = f"{name}: the cause is {details.isolated}"
+            facts = {"Series": facts["Series"], **isolation_wording.facts(details.isolation)}
         else:
             title = f"{name} is fixed in {row.build}"
             if event is AlertEvent.ACCEPTED:
@@ -69,6 +73,9 @@ class Wording:
             "last_good": row.last_good or None,
             "culprit": culprit or None,
             "cause": details.cause or None,
+            "isolated": [c.model_dump() for c in details.isolation.causes]
+            if details.isolation
+            else [],
             "series_count": len(series),
             "series": [series_json(one) for one in series[:_MOST_SERIES]],
         }

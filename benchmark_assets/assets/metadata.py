@@ -171,6 +171,7 @@ def _findings_metadata(related: RelatedFindings, quarantine: Quarantine) -> Meta
         parts.append(markdown.escape(subject(row)))
         parts += [f"Why: {markdown.escape(details.cause)}"] if details.cause else []
         parts += [f"Culprit: **{markdown.escape(details.culprit)}**"] if details.culprit else []
+        parts += [f"Isolated: {markdown.escape(details.isolated)}"] if details.isolated else []
         parts += [_changes(details.changes)] if details.changes else []
     why = [
         f"- {markdown.escape(one.case)}, {label.lower()}: {markdown.escape(line)}"

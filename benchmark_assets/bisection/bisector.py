@@ -5,27 +5,30 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from benchmark_assets.bisection.evidence import ComparedPair, gather, stored_pairs, worst
-from benchmark_assets.bisection.log import record
+from benchmark_assets.bisection.log import current_bisections, record
 from benchmark_assets.bisection.search import GLANCE_ROUNDS, NO_WORSE, Answer, Probe, Search
-from benchmark_assets.bisection.steps import step_build, suite_for_step
+from benchmark_assets.bisection.steps import (
+    ROUNDS_FOR_A_VERDICT,
+    budget_obstacle,
+    judge_step,
+    size_of,
+    step_build,
+    threshold_of,
+)
 from benchmark_assets.bisection.suspects import SuspectFinder, budget_key, is_outage
 from benchmark_assets.builds.differences import describe, what_changed
 from benchmark_assets.builds.image_notes import note_images
 from benchmark_assets.builds.pinning import Pinner
-from benchmark_assets.catalog.metric_spec import spec_for
 from benchmark_assets.catalog.suite import Suite
-from benchmark_assets.comparison.build_verdicts import judge_build, store_verdicts
-from benchmark_assets.cost.ledger import is_spent
 from resources.errors import PacecarError
 from resources.model.bisection_rows import BisectionRow, Merge, Step, Suspect
 from resources.model.finding_rows import FindingRow
-from resources.model.records import Build, Judgement, PinnedBuild, Trial, Verdict, fingerprint, now
+from resources.model.isolation_rows import IsolationRow
+from resources.model.records import Build, Judgement, PinnedBuild, Verdict, fingerprint, now
 from resources.registry.client import Registry
 from resources.registry.snapshot import Snapshot
 from resources.warehouse.base import Warehouse
 
-_ROUNDS_FOR_A_VERDICT = 5
-"""A case whose `rounds.max` is lower may still take this many rounds to confirm a culprit."""
 _MAX_CHANGES = 40
 
 
@@ -38,10 +41,14 @@ class Bisector:
     registry: Registry
     finding_of: Callable[[BisectionRow], str] | None = None
     """This returns the id of the finding that a bisection started by hand turns out to explain."""
+    finder: SuspectFinder | None = None
+    """By default, suspects are pinned as the suite's own builds are."""
 
     @property
     def suspect_finder(self) -> SuspectFinder:
-        return SuspectFinder(Pinner(self.suite, self.warehouse, Snapshot(self.registry)))
+        return self.finder or SuspectFinder(
+            Pinner(self.suite, self.warehouse, Snapshot(self.registry))
+        )
 
     def start(self, suspects: list[Suspect], cases: Sequence[str]) -> BisectionRow:
         """Start a bisection of the first case that shows a difference, trying likely ones first."""
@@ -74,16 +81,21 @@ class Bisector:
             return self._store(_with(row, state="failed", reason=str(error)))
         return self._move(_with(row, suspects=suspects))
 
+    def start_within(
+        self, parent: IsolationRow, suspects: list[Suspect], expected_change: float | None
+    ) -> BisectionRow:
+        """Start a bisection of an isolation's series, unless a kill has left it started."""
+        blank = self._blank(parent.build, "", parent.isolation, len(parent.narrowings))
+        for row in current_bisections(self.suite.name, self.warehouse):
+            if row.bisection == blank.bisection:
+                return row
+        series = parent.model_dump(include={"case_name", "metric", "is_breakage", "isolation"})
+        row = _with(blank, **series, dimensions=parent.dimensions, cases=[parent.case_name])
+        return self._move(_with(row, suspects=suspects, expected_change=expected_change))
+
     def advance(self, row: BisectionRow, stop_because: str = "") -> BisectionRow:
         """Judge the last step and choose the next. Call it once that step's run ends in any way."""
-        step = row.steps[-1]
-        if step.case_name in self.suite.cases:
-            suite = suite_for_step(self.suite, step.case_name, (step.min_rounds, step.max_rounds))
-            store_verdicts(
-                judge_build(suite, step.key, self.warehouse).verdicts, self.warehouse, []
-            )
-        trials = self.warehouse.rows(Trial, self.suite.name, step.key)
-        launched = sum(trial.wall_time is not None for trial in trials)
+        launched = judge_step(self.suite, row.steps[-1], self.warehouse)
         row = _with(row, revision=row.revision + 1, trials=row.trials + launched)
         return self._move(row, stop_because)
 
@@ -111,8 +123,7 @@ class Bisector:
     def _move(self, row: BisectionRow, obstacle: str = "") -> BisectionRow:
         if gone := sorted(set(row.cases) - self.suite.cases.keys()):
             return self._store(_with(row, state="failed", reason=f"the case {gone[0]} is gone"))
-        if not obstacle and is_spent(self.suite, row.build, self.warehouse):
-            obstacle = f"the budget for {row.build} is spent. Raise the suite's `budget`"
+        obstacle = obstacle or budget_obstacle(self.suite, row.build, self.warehouse)
         pairs = stored_pairs(self.suite, row, self.warehouse)
         if not row.case_name:
             last = len(row.suspects) - 1
@@ -135,8 +146,8 @@ class Bisector:
             evidence = gather(row, pairs)
             search = Search(
                 len(row.suspects),
-                self._threshold(row),
-                math.inf if row.is_breakage else _size(row.expected_change),
+                threshold_of(self.suite, row),
+                math.inf if row.is_breakage else size_of(row.expected_change),
                 evidence.readings,
                 evidence.skipped,
                 len(row.current_steps),
@@ -154,11 +165,6 @@ class Bisector:
             if suspects[move.old].pins and suspects[move.new].pins:
                 return self._take(_within(row, left), move, row.case_name)
 
-    def _threshold(self, row: BisectionRow) -> float:
-        settings = self.suite.cases[row.case_name].settings
-        spec = spec_for(row.metric, settings.metrics)
-        return math.log1p((spec and spec.threshold) or settings.threshold)
-
     def _take(self, row: BisectionRow, probe: Probe, case_name: str) -> BisectionRow:
         case = self.suite.cases[case_name]
         least, most = case.min_rounds, case.max_rounds
@@ -166,7 +172,7 @@ class Bisector:
             most = min(probe.rounds, most)
             least = most if row.case_name else min(least, most)
         elif case.settings.judges_metrics and not row.is_breakage:
-            most = max(most, _ROUNDS_FOR_A_VERDICT)
+            most = max(most, ROUNDS_FOR_A_VERDICT)
         old, new = (row.suspects[place].pins or Build() for place in (probe.old, probe.new))
         step = Step(
             old=probe.old,
@@ -175,7 +181,7 @@ class Bisector:
             min_rounds=least,
             max_rounds=most,
             seeks_verdict=probe.rounds is None,
-            key=self.warehouse.first(step_build(row, old, new)).build,
+            key=self.warehouse.first(step_build(row, row.bisection, old, new)).build,
         )
         return self._store(_with(row, steps=[*row.steps, step]))
 
@@ -289,11 +295,6 @@ def _following(row: BisectionRow, verdict: Judgement) -> BisectionRow:
         is_breakage=verdict.verdict is Verdict.BROKEN,
         expected_change=verdict.change,
     )
-
-
-def _size(change: float | None) -> float:
-    """Return a change's size as a log ratio: infinite if it has none, as for a rise from zero."""
-    return abs(math.log1p(change)) if change is not None and change > -1 else math.inf
 
 
 def _why_nothing(verdicts: Sequence[Judgement]) -> str:

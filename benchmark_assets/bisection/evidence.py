@@ -14,10 +14,11 @@ from benchmark_assets.catalog.suite import Suite
 from benchmark_assets.readers.outcomes import TEST
 from benchmark_assets.verdicts.per_test import TESTS
 from resources.model.bisection_rows import BisectionRow, Step
+from resources.model.isolation_rows import SearchRow
 from resources.model.records import OUTCOME, Build, Judgement, PinnedBuild, Verdict
 from resources.warehouse.base import Warehouse
 
-_FAULTS_IN_A_ROW = 3
+FAULTS_IN_A_ROW = 3
 _CONCLUSIONS: dict[Verdict, Conclusion] = {
     Verdict.REGRESSED: "worse",
     Verdict.INCONCLUSIVE: "unsure",
@@ -71,17 +72,18 @@ def stored_pairs(suite: Suite, row: BisectionRow, warehouse: Warehouse) -> list[
     pairs = others | {
         step.key: ComparedPair(step.old, step.new, [], step) for step in row.current_steps
     }
-    for verdict in _latest_verdicts(suite, row, list(pairs), warehouse):
+    for verdict in verdicts_followed(suite, row, list(pairs), warehouse):
         pairs[verdict.build].verdicts.append(verdict)
     return [pair for pair in pairs.values() if pair.verdicts or pair.step]
 
 
-def _latest_verdicts(
-    suite: Suite, row: BisectionRow, builds: list[str], warehouse: Warehouse
+def verdicts_followed(
+    suite: Suite, row: SearchRow, builds: list[str], warehouse: Warehouse
 ) -> list[Judgement]:
+    """Return the builds' verdicts on the series that a search follows, as its case is today."""
     if not builds:
         return []
-    cases = [row.case_name] if row.case_name else row.cases
+    cases = row.cases if isinstance(row, BisectionRow) and not row.case_name else [row.case_name]
     among = (
         {"metric": [row.metric, OUTCOME, TEST, TESTS]} if row.metric not in ("", OUTCOME) else {}
     )
@@ -105,11 +107,11 @@ def gather(row: BisectionRow, pairs: Sequence[ComparedPair]) -> Evidence:
                 failures[pair.new] += 1
                 faults += 1
                 reason = outcome.reason if outcome else "the case was edited"
-                if faults >= _FAULTS_IN_A_ROW or reason == "cancelled":
+                if faults >= FAULTS_IN_A_ROW or reason == "cancelled":
                     evidence.obstacle = reason
             continue
         faults = 0
-        shifts, unfit = (_read_breakage if row.is_breakage else _read_regression)(row, pair)
+        shifts, unfit = read_pair(row, pair)
         if unfit is not None and row.is_breakage and _old_has_it_too(row, pair):
             if not any(place not in evidence.skipped for place in range(unfit)):
                 failures[unfit] += bool(pair.step)
@@ -121,7 +123,7 @@ def gather(row: BisectionRow, pairs: Sequence[ComparedPair]) -> Evidence:
             # Without either end the search is lost, so those get a second chance.
             failures[unfit] += 2 if 0 < unfit < len(row.suspects) - 1 else bool(pair.step)
         elif shifts and pair.old is not None:
-            evidence.readings.append(Reading(pair.old, pair.new, shifts, _conclusion(row, pair)))
+            evidence.readings.append(Reading(pair.old, pair.new, shifts, conclusion_of(row, pair)))
         elif shifts and row.is_breakage:
             evidence.readings.append(Reading(0, pair.new, shifts, is_indirect=True))
         elif shifts and all(map(math.isfinite, shifts)):
@@ -144,8 +146,12 @@ def _indirect_readings(nights: list[tuple[int, list[float]]], bad: int) -> list[
     return []
 
 
-def _read_regression(row: BisectionRow, pair: ComparedPair) -> tuple[list[float], int | None]:
+def read_pair(row: SearchRow, pair: ComparedPair) -> tuple[list[float], int | None]:
     """Return each round's log ratio, or else the index of the build that can't be judged."""
+    return (_read_breakage if row.is_breakage else _read_regression)(row, pair)
+
+
+def _read_regression(row: SearchRow, pair: ComparedPair) -> tuple[list[float], int | None]:
     series = pair.on(row.metric, row.dimensions)
     if series is None or not series.nightly_values or series.verdict is Verdict.BROKEN:
         return [], _unfit(pair)
@@ -154,7 +160,7 @@ def _read_regression(row: BisectionRow, pair: ComparedPair) -> tuple[list[float]
     olds = series.stable_values if pair.step or pair.stable else [1.0] * len(series.nightly_values)
     if len(olds) != len(series.nightly_values):
         return [], pair.old
-    return _shifts(series, olds), None
+    return shifts_of(series, olds), None
 
 
 def _sign(verdict: Judgement) -> int:
@@ -163,7 +169,7 @@ def _sign(verdict: Judgement) -> int:
     return -1 if verdict.better == "higher" else 1
 
 
-def _shifts(verdict: Judgement, olds: Sequence[float]) -> list[float]:
+def shifts_of(verdict: Judgement, olds: Sequence[float]) -> list[float]:
     if verdict.better == SAME:
         # A bump that heals leaves the trials' values alike, so the gaps between curves count.
         gaps = (gap * _sign(verdict) for gap in verdict.gaps)
@@ -181,7 +187,7 @@ def _shift(old: float, new: float, sign: int) -> float:
     return math.inf if sign * (new - old) > 0 else -math.inf
 
 
-def _read_breakage(row: BisectionRow, pair: ComparedPair) -> tuple[list[float], int | None]:
+def _read_breakage(row: SearchRow, pair: ComparedPair) -> tuple[list[float], int | None]:
     followed = pair.on(row.metric, row.dimensions)
     if _old_has_it_too(row, pair):
         return [], pair.old
@@ -202,7 +208,7 @@ def _fails(pair: ComparedPair, verdict: Judgement) -> bool:
     return verdict.verdict is (Verdict.FAILING if is_alone else Verdict.BROKEN)
 
 
-def _old_has_it_too(row: BisectionRow, pair: ComparedPair) -> bool:
+def _old_has_it_too(row: SearchRow, pair: ComparedPair) -> bool:
     followed = pair.on(row.metric, row.dimensions)
     if followed is None or pair.old is None:
         return False
@@ -215,7 +221,7 @@ def _unfit(pair: ComparedPair) -> int | None:
     return pair.old if blames_old else pair.new
 
 
-def _conclusion(row: BisectionRow, pair: ComparedPair) -> Conclusion | None:
+def conclusion_of(row: SearchRow, pair: ComparedPair) -> Conclusion | None:
     """Return what the pair's verdict concludes. Other runs can confirm a culprit, not clear one."""
     followed = pair.on(row.metric, row.dimensions)
     if row.is_breakage:
@@ -237,7 +243,7 @@ def worst(verdicts: Sequence[Judgement], or_doubtful: bool) -> Judgement | None:
             return verdict.verdict in (Verdict.BROKEN, Verdict.REGRESSED)
         threshold = verdict.threshold or 0
         is_doubtful = slowdown(verdict) > threshold / 2
-        shifts = _shifts(verdict, verdict.stable_values)
+        shifts = shifts_of(verdict, verdict.stable_values)
         return stands_out(shifts, math.log1p(threshold)) or (or_doubtful and is_doubtful)
 
     suspicious = filter(is_suspicious, verdicts)

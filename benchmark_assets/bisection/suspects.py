@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 
+from packaging.version import Version
+
 from benchmark_assets.builds.images import NoImage
 from benchmark_assets.builds.keys import parse_day, stem_of
 from benchmark_assets.builds.overrides import with_override
@@ -15,6 +17,9 @@ from resources.errors import PacecarError, Unavailable, suggest
 from resources.model.bisection_rows import Suspect
 from resources.model.records import Build, GitPin, PinnedBuild
 from resources.resolvers.git_history import Commit, history_of
+from resources.resolvers.pip_resolver import choose_python, package_name
+from resources.resolvers.releases import is_version, releases_between
+from resources.resolvers.uv_compile import Compiler, as_uv_flags
 
 MAX_SUSPECTS = 5000
 LOOK_BACK = 64
@@ -63,12 +68,14 @@ class SuspectFinder:
             refs = _days(first, last)
         elif self._day(good) or self._day(bad):
             raise PacecarError("Give --good and --bad both as dates, or both as commits or tags.")
+        elif releases := self._releases(good, bad):
+            refs = releases
         elif self._spec.git and not self._spec.image:
             return self._between_refs(good, bad)
         else:
             raise PacecarError(
-                f"{self.pinner.suite.name} has no tags or commits to search between {good} and "
-                f"{bad}. List the builds, oldest first: --builds {good},...,{bad}"
+                f"{self.pinner.suite.name} has no tags, releases or commits to search between "
+                f"{good} and {bad}. List the builds, oldest first: --builds {good},...,{bad}"
             )
         if len(refs) < 2:
             raise _out_of_order(good, bad)
@@ -149,6 +156,25 @@ class SuspectFinder:
         good = Suspect(ref=refs[0], pins=self._pin(refs[0], bad.pins, good_flag))
         return [good, *(Suspect(ref=ref) for ref in refs[1:-1]), bad]
 
+    def _releases(self, good: str, bad: str) -> list[str]:
+        """List a package's releases, if the ends are versions. `NAME==` picks the package."""
+        pip, ends = self._spec.pip, [ref.rpartition("==") for ref in (good, bad)]
+        if pip is None or not all(is_version(version) for *_, version in ends):
+            return []
+        names = {package_name(name): name.strip() for name, *_ in ends if name}
+        if len(names) > 1:
+            raise PacecarError(f"--good {good} and --bad {bad} name two packages. Name one.")
+        if not (names or all(version[0].isdigit() for *_, version in ends)):
+            return []  # A tag such as v1.4 names a commit.
+        first, last = (version.strip() for *_, version in ends)
+        if Version(first) >= Version(last):
+            raise _out_of_order(good, bad)
+        flags, folder = as_uv_flags(pip.index_flags()), self.pinner.suite.path.parent
+        name = next(iter(names), package_name(pip.packages[0]))
+        compiler = Compiler(choose_python(pip.python), flags, folder, (), f"the releases of {name}")
+        prefix = "".join(f"{typed}==" for typed in names.values())
+        return [prefix + v for v in (first, *releases_between(compiler, name, first, last), last)]
+
     def _between_refs(self, good: str, bad: str) -> list[Suspect]:
         folders = [git.folder for git in self._spec.git]
         named = {ref.partition("@")[0] for ref in (good, bad) if "@" in ref} & {*folders}
@@ -156,11 +182,11 @@ class SuspectFinder:
         old, new = self._with_ends(
             [f"{folder}@{ref.removeprefix(f'{folder}@')}" for ref in (good, bad)], "good", "bad"
         )
-        if suspects := self._along_commits(old, new):
+        if suspects := self.along_commits(old, new):
             return suspects
         raise _out_of_order(good, bad)
 
-    def _along_commits(self, good: Suspect, bad: Suspect) -> list[Suspect]:
+    def along_commits(self, good: Suspect, bad: Suspect) -> list[Suspect]:
         """Return the commits from `good` to `bad`, or nothing unless just one repository moved."""
         moved = _moved(good, bad)
         if len(moved) != 1 or self._spec.image or not self._spec.git:
@@ -207,7 +233,7 @@ class SuspectFinder:
             tags = self.pinner.images.tags(self._spec)
             if first in tags and last in tags and all(map(is_sortable, tags)):
                 refs = tags[tags.index(first) + 1 : tags.index(last)]
-        elif suspects := self._along_commits(good, bad):
+        elif suspects := self.along_commits(good, bad):
             return suspects
         elif (since := self._day(first)) and (until := self._day(last)):
             refs = _days(since, until)[1:-1]

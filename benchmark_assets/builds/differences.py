@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from operator import eq
@@ -29,7 +29,6 @@ _SOURCE_LABELS = {
 _REVISION_LABEL = re.compile(
     r"(^|[._-])(revision|vcs[._-]ref|commit([._-]?(hash|sha|id))?|git[._-]?(sha|hash))$", re.I
 )
-# These differ between any two builds, and so explain nothing.
 _ROUTINE = re.compile(r"(^|[._-])(created|date|timestamp|build[._-]?(time|id|number|url))$", re.I)
 _ML_STACK = re.compile(
     r"python$|jax|libtpu|torch|triton|tensorflow|xla|flax|transformer-engine|nvidia-|nccl"
@@ -78,22 +77,47 @@ def what_changed(
     found = [*_git_changes(old, new), *_changes("env", *map(fit_to_keep, (old.env, new.env)))]
     same_image = (old.image and old.image.digest) == (new.image and new.image.digest)
 
-    noted = _noted_packages(suite, builds, warehouse) if old.image or new.image else {}
-    before, after = (_pinned_packages(b.pip) if b.pip else noted.get(b.id) for b in (old, new))
+    before, after = packages_of(suite, (old, new), builds, warehouse)
     if before is not None and after is not None:
         found += _changes("package", before, after)
         found += _rebuilt(old.pip, new.pip) if old.pip and new.pip else []
-    elif old.pip or new.pip or not same_image:
+    elif old.pip or new.pip or old.overlay != new.overlay or not same_image:
         found.append(_unknown("Python packages", before, after))
 
     if not same_image:
-        images = _noted_images(suite, builds, warehouse)
+        images = noted_images(suite, builds, warehouse)
         found += _image_changes(
             *(images.get(b.image.digest) if b.image else None for b in (old, new))
         )
         found.append(Difference("image", "image", _spell(old.image), _spell(new.image)))
-    asked = {_split(line)[0] for build in (old, new) if build.pip for line in build.pip.asked}
+    asked = {
+        split_requirement(line)[0] for build in (old, new) if build.pip for line in build.pip.asked
+    }
     return sorted(found, key=lambda difference: _rank(difference, asked))
+
+
+def packages_of(
+    suite: str, pins: Sequence[Build], builds: Collection[str], warehouse: Warehouse
+) -> list[dict[str, str] | None]:
+    """Return each build's package versions, or None where they are not known."""
+    noted = _noted_packages(suite, builds, warehouse) if any(b.image for b in pins) else {}
+
+    def versions(build: Build) -> dict[str, str] | None:
+        if build.pip:
+            return _pinned_packages(build.pip)
+        if (own := noted.get(build.id)) is None or build.overlay is None:
+            return own
+        # A trial notes its image's packages before any are installed over them.
+        return {
+            name: version for name, version in (own | build.overlay.packages).items() if version
+        }
+
+    return [*map(versions, pins)]
+
+
+def is_routine(name: str) -> bool:
+    """Say whether a label or variable differs between any two builds, and so explains nothing."""
+    return bool(_ROUTINE.search(name))
 
 
 def describe(difference: Difference) -> str:
@@ -162,7 +186,7 @@ def _image_changes(old: _Image | None, new: _Image | None) -> Iterator[Differenc
 def _rank(difference: Difference, asked: Collection[str]) -> tuple[int, bool, bool]:
     kind, name = difference.kind, difference.name
     order = get_args(Kind)
-    if kind in ("label", "image env") and _ROUTINE.search(name):
+    if kind in ("label", "image env") and is_routine(name):
         return len(order), False, False
     if kind == "package":
         return order.index(kind), name not in asked, not _ML_STACK.match(name)
@@ -170,7 +194,7 @@ def _rank(difference: Difference, asked: Collection[str]) -> tuple[int, bool, bo
 
 
 def _pinned_packages(pins: PipPins) -> dict[str, str]:
-    return {"python": pins.python} | dict(map(_split, pins.resolved))
+    return {"python": pins.python} | dict(map(split_requirement, pins.resolved))
 
 
 def _rebuilt(old: PipPins, new: PipPins) -> Iterator[Difference]:
@@ -192,13 +216,14 @@ def are_same_software(one: Build, other: Build) -> bool:
             build.pip and _pinned_packages(build.pip),
             {pin.name: pin.commit for pin in build.git},
             build.env,
+            build.overlay,
         )
 
     is_rebuilt = one.pip and other.pip and any(_rebuilt(one.pip, other.pip))
     return parts(one) == parts(other) and not is_rebuilt
 
 
-def _split(requirement: str) -> tuple[str, str]:
+def split_requirement(requirement: str) -> tuple[str, str]:
     """Split a requirement into its name and its version or URL."""
     name, rest = re.split(r"(?![\w.-])", requirement, maxsplit=1)
     return canonicalize_name(name) or without_logins(requirement), without_logins(
@@ -220,7 +245,7 @@ def _noted_packages(
     }
 
 
-def _noted_images(suite: str, builds: Collection[str], warehouse: Warehouse) -> dict[str, _Image]:
+def noted_images(suite: str, builds: Collection[str], warehouse: Warehouse) -> dict[str, _Image]:
     table = warehouse.scan(ImageFacts, ["digest", "labels", "env"], suite=suite, build=builds)
     return {
         row["digest"]: _Image(json.loads(row["labels"]), json.loads(row["env"]))

@@ -169,6 +169,8 @@ class SuiteSpec(Settings):
     """This is the most that a build may cost, extra rounds and bisection included."""
     bisect: bool = False
     """If true, Pacecar searches for the culprit of each new regression or breakage."""
+    isolate: bool = False
+    """If true, Pacecar finds the packages, flags or revisions to blame, after any bisection."""
     matrix: dict[VariableName, Annotated[list[Text], Field(min_length=1)]] = {}
     """Each combination of these parameters is a case."""
     cases: list[CaseSpec] = []

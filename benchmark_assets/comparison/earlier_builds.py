@@ -12,6 +12,7 @@ from benchmark_assets.catalog.suite import Suite
 from benchmark_assets.comparison.earlier_curves import accepted_curves, recent_curves
 from benchmark_assets.verdicts.past import NIGHTS, Night, Past, SeriesKey, SeriesPast
 from resources.model.bisection_rows import BisectionRow
+from resources.model.isolation_rows import IsolationRow, SearchRow
 from resources.model.records import Acceptance, BuildKind, Judgement, PinnedBuild, canonical_json
 from resources.warehouse.base import Warehouse
 
@@ -65,8 +66,10 @@ def load_past(
 
 
 def _followed_in(step: PinnedBuild, warehouse: Warehouse) -> SeriesKey | None:
-    """Return the series that a step of a bisection is about, once the bisection has chosen one."""
-    for row in warehouse.rows(BisectionRow, step.suite, step.charged_to):
+    """Return the series that a step of a search is about, once the search has chosen one."""
+    where = step.suite, step.charged_to
+    searches: list[SearchRow] = [*warehouse.rows(BisectionRow, *where)]
+    for row in [*searches, *warehouse.rows(IsolationRow, *where)]:
         if row.metric and any(taken.key == step.build for taken in row.steps):
             return row.case_name, row.metric, canonical_json(row.dimensions)
     return None

@@ -55,7 +55,9 @@ def finding_explained(row: BisectionRow, warehouse: Warehouse, *, as_it_ends: bo
 def assign_culprits(suite: str, warehouse: Warehouse) -> None:
     """Give earlier searches' culprits to the findings that have opened since."""
     for row in current_bisections(suite, warehouse):
-        if not row.finding and (finding := finding_explained(row, warehouse, as_it_ends=False)):
+        if not (row.finding or row.isolation) and (
+            finding := finding_explained(row, warehouse, as_it_ends=False)
+        ):
             news = {"finding": finding, "revision": row.revision + 1}
             record(row.model_copy(update=news), warehouse)
 

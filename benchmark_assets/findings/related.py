@@ -3,18 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from benchmark_assets.bisection.log import by_finding, current_bisections
 from benchmark_assets.builds.differences import Changes, what_changed
 from benchmark_assets.builds.kinds import is_night
 from benchmark_assets.catalog.suite import Suite
 from benchmark_assets.explain.explanation import WHY, Explainer, Explanation
 from benchmark_assets.explain.profiles import profiles_of
 from benchmark_assets.findings.ledger import current_findings
+from benchmark_assets.findings.searches import Searches
 from benchmark_assets.findings.timeline import key_of
 from benchmark_assets.findings.wording import culprit
+from benchmark_assets.isolation.wording import causes_in_brief
 from benchmark_assets.verdicts.wording import percent, series_name
 from resources.model.bisection_rows import BisectionRow
 from resources.model.finding_rows import FindingRow
+from resources.model.isolation_rows import IsolationRow
 from resources.model.records import Build, Judgement, PinnedBuild, Verdict
 from resources.warehouse.base import Warehouse
 
@@ -28,6 +30,12 @@ class FindingDetails:
     changes: Changes | None
     cause: str = ""
     """This names the worst series that was profiled, and where its time went."""
+    isolation: IsolationRow | None = None
+
+    @property
+    def isolated(self) -> str:
+        """Return what in the build is to blame, or an empty text if nothing has searched for it."""
+        return causes_in_brief(self.isolation) if self.isolation else ""
 
     @property
     def culprit(self) -> str:
@@ -68,9 +76,8 @@ def related_findings(
         or (row.state.is_open and any(series.case_name in cases for series in row.series))
         or any(s.ending == "accepted" and key_of(s) in accepted for s in row.series)
     ]
-    searches = current_bisections(build.suite, warehouse) if findings else []
-    bisections = by_finding(searches)
-    found = [details(row, bisections.get(row.finding), warehouse) for row in findings]
+    searches = Searches(build.suite, warehouse)
+    found = [details(row, searches, warehouse) for row in findings]
     held = {key_of(s) for row in findings if row.build == build.build for s in row.series}
     blamed = {key_of(row) for row in verdicts if row.verdict in (Verdict.REGRESSED, Verdict.BROKEN)}
     explanations = Explainer(suite, build, verdicts, warehouse).worst_cases()
@@ -84,15 +91,13 @@ def related_findings(
     )
 
 
-def details(
-    finding: FindingRow, bisection: BisectionRow | None, warehouse: Warehouse
-) -> FindingDetails:
+def details(finding: FindingRow, searches: Searches, warehouse: Warehouse) -> FindingDetails:
     """Return the finding with what changed since the last good build, or else since stable."""
+    bisection, isolation = searches.of(finding)
     if not finding.state.is_open:
-        return FindingDetails(finding, bisection, None)
-    return FindingDetails(
-        finding, bisection, _changes(finding, warehouse), cause_of(finding, warehouse)
-    )
+        return FindingDetails(finding, bisection, None, "", isolation)
+    changes, cause = _changes(finding, warehouse), cause_of(finding, warehouse)
+    return FindingDetails(finding, bisection, changes, cause, isolation)
 
 
 def cause_of(finding: FindingRow, warehouse: Warehouse) -> str:

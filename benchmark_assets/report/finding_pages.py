@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from benchmark_assets.bisection import wording as bisection_wording
-from benchmark_assets.bisection.log import by_finding
 from benchmark_assets.builds.differences import describe
 from benchmark_assets.findings import wording
 from benchmark_assets.findings.related import FindingDetails, details
+from benchmark_assets.findings.searches import Searches
 from benchmark_assets.findings.timeline import key_of
+from benchmark_assets.isolation import wording as isolation_wording
 from benchmark_assets.report.comparisons import rerun_command
 from benchmark_assets.report.evidence import Evidence, evidence_of
 from benchmark_assets.report.histories import Histories
@@ -59,7 +60,7 @@ class Card:
 @dataclass(frozen=True)
 class FindingPages:
     source: Source
-    bisections: Sequence[BisectionRow]
+    searches: Searches
     histories: Histories
     page_of: Mapping[str, str]
     pages: Pages
@@ -76,8 +77,8 @@ class FindingPages:
 
     def _write(self, finding: FindingRow, with_logs: bool) -> Card:
         source, series = self.source, finding.current_series
-        bisection = by_finding(self.bisections).get(finding.finding)
-        told = details(finding, bisection, source.warehouse)
+        told = details(finding, self.searches, source.warehouse)
+        bisection, isolation = told.bisection, told.isolation
         keys = [series_id(s.case_name, s.metric, s.dimensions) for s in series[:_MOST_SERIES]]
         trials = self._trials(finding, series[0], bisection) if with_logs else {}
         card = self._card(told, series, keys[0], next(iter(trials.values()), None))
@@ -99,6 +100,11 @@ class FindingPages:
             verdict_of_search=bisection and bisection_wording.headline(bisection),
             merges=bisection and bisection_wording.about_merges(bisection),
             search_cost=source.totals(source.trials(steps)) if with_logs and steps else None,
+            isolation=isolation
+            and (
+                isolation_wording.headline(isolation),
+                {} if isolation.state == "running" else isolation_wording.facts(isolation),
+            ),
             changes=told.changes,
             evidence=self._evidence(finding) if with_logs else Evidence(),
             logs={label: self.logs.page_of(trial) for label, trial in trials.items()},
@@ -109,7 +115,7 @@ class FindingPages:
             page_of=self.page_of,
             chart=history
             and {"series": self.histories.chart(keys[0]), "builds": self.histories.builds},
-            commands=_commands(finding, bisection)
+            commands=_commands(told)
             | {"Measure it again": first_bad and rerun_command(first_bad, card.worst.case_name)},
         )
         return card
@@ -134,6 +140,8 @@ class FindingPages:
         clues = [describe(d) for d in told.changes.differences] if told.changes else []
         if told.bisection and told.bisection.what_changed:
             clues = told.bisection.what_changed.splitlines()
+        if told.isolation and told.isolation.state == "found":
+            clues = [told.isolated]
         ends = [own.index(build) for build in (finding.first_bad, finding.build) if build in own]
         words = dict.fromkeys(word for s in series for word in (s.case_name, s.metric))
         verdicts = [finding.kind.value, *(["quarantined"] if is_quarantined else [])]
@@ -193,12 +201,17 @@ def _most_relevant(trials: Sequence[Trial]) -> Trial | None:
     return max(trials, key=rank, default=None)
 
 
-def _commands(finding: FindingRow, bisection: BisectionRow | None) -> dict[str, str]:
-    commands = {}
+def _commands(told: FindingDetails) -> dict[str, str]:
+    finding, bisection, commands = told.finding, told.bisection, {}
     is_found = bisection and bisection.state in ("found", "running")
     if finding.state.is_open and finding.last_good and not is_found:
         ends = ["--good", finding.last_good, "--bad", finding.first_bad]
         commands["Search for the culprit"] = ["bisect", finding.suite, *ends]
+    if finding.state.is_open and finding.kind is not Verdict.FAILING and not told.isolation:
+        commands["Find what in the build is to blame"] = [
+            *("isolate", finding.suite, "--build", finding.first_bad),
+            *("--case", finding.current_series[0].case_name),
+        ]
     if finding.state.is_open and finding.kind is Verdict.REGRESSED:
         reason = ["--reason", "Why it is fine"]
         commands["Accept the new level"] = ["accept", finding.suite, finding.finding, *reason]

@@ -12,6 +12,7 @@ from benchmark_assets.bisection import wording as bisection_wording
 from benchmark_assets.bisection.log import current_bisections
 from benchmark_assets.catalog.project import Project
 from benchmark_assets.findings.removal import findings_of
+from benchmark_assets.findings.searches import Searches
 from benchmark_assets.history import wording as trend_wording
 from benchmark_assets.report import links
 from benchmark_assets.report.comparisons import write_comparison
@@ -150,7 +151,9 @@ def _write_suite(
     page_of = {key: links.comparison_page(name, key) for key in tallies}
     histories = Histories(source, page_of)
     histories.write(pages)
-    finding_pages = FindingPages(source, bisections, histories, page_of, pages, logs)
+    finding_pages = FindingPages(
+        source, Searches(name, source.warehouse), histories, page_of, pages, logs
+    )
     cards, row = finding_pages.write(findings), grid_row(source, tallies, at)
     pages.render(
         "suite.html",

@@ -15,6 +15,8 @@ from benchmark_assets.builds.keys import (
 from benchmark_assets.builds.kinds import builds_of
 from benchmark_assets.catalog.retention_spec import Retention
 from benchmark_assets.findings.ledger import current_findings
+from benchmark_assets.isolation.log import current_isolations
+from resources.model.isolation_rows import SearchRow
 from resources.model.records import BuildKind, Trial
 from resources.warehouse.base import Warehouse
 
@@ -85,7 +87,8 @@ def _needs(suite: str, warehouse: Warehouse) -> Iterator[tuple[str, str]]:
         steps = (series.step.build for series in row.series if series.step)
         for key in (row.last_good, row.first_bad, row.build, *steps):
             yield key, f"finding {row.finding} is open"
-    for search in current_bisections(suite, warehouse):
+    searches: list[SearchRow] = [*current_bisections(suite, warehouse)]
+    for search in [*searches, *current_isolations(suite, warehouse)]:
         keys = (search.build, *(step.key for step in search.steps))
         if search.state == "running":
             yield from ((key, "a bisection is running") for key in keys)

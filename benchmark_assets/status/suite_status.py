@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from benchmark_assets.bisection.log import by_finding, current_bisections
 from benchmark_assets.catalog.project import Project
 from benchmark_assets.catalog.quarantine import Quarantine
 from benchmark_assets.catalog.suite import Suite
@@ -11,6 +10,7 @@ from benchmark_assets.cost.totals import Totals, totals_of
 from benchmark_assets.explain.profiles import with_profiled
 from benchmark_assets.findings.ledger import current_findings
 from benchmark_assets.findings.related import FindingDetails, cause_of
+from benchmark_assets.findings.searches import Searches
 from benchmark_assets.findings.timeline import key_of
 from benchmark_assets.status.overview import Overview, overview_of
 from benchmark_assets.status.slow_hosts import SlowHost, slow_hosts
@@ -98,12 +98,10 @@ def _untracked(suite: Suite, verdicts: list[Judgement], warehouse: Warehouse) ->
 
 def _open_findings(suite: Suite, quarantine: Quarantine, warehouse: Warehouse) -> list[OpenFinding]:
     rows = [row for row in current_findings(suite.name, warehouse) if row.state.is_open]
-    bisections = by_finding(current_bisections(suite.name, warehouse) if rows else [])
-    owner = suite.spec.owner
-    found = (
-        FindingDetails(row, bisections.get(row.finding), None, cause_of(row, warehouse))
-        for row in rows
-    )
+    searches, owner, found = Searches(suite.name, warehouse), suite.spec.owner, []
+    for row in rows:
+        bisection, isolation = searches.of(row)
+        found.append(FindingDetails(row, bisection, None, cause_of(row, warehouse), isolation))
     return [OpenFinding(one, owner, quarantine.holds(one.finding)) for one in found]
 
 

@@ -105,6 +105,9 @@ def describe_build(build: Build) -> str:
     if image := build.image:
         tag = f":{image.tag}" if image.tag else ""
         parts.append(f"{image.repository}{tag}@{image.digest[:19]}")
+    if build.overlay:
+        changed = [f"+{n}=={v}" if v else f"-{n}" for n, v in build.overlay.packages.items()]
+        parts += first_few(changed, _PACKAGES_SHOWN)
     if build.pip:
         versions = {package_name(pin): pin for pin in build.pip.resolved}
         parts += [versions.get(package_name(asked), asked) for asked in build.pip.asked]

@@ -10,7 +10,7 @@ from resources.errors import PacecarError, Unavailable
 if TYPE_CHECKING:
     from resources.model.bisection_rows import BisectionRow
 
-_END = "A tag, a git ref, a date or a build key."
+_END = "A tag, a git ref, a date, a build key, a version or PACKAGE==VERSION."
 _JSON_KEYS = {
     *("first_bad", "last_good", "trials", "state", "reason", "remaining"),
     *("metric", "dimensions", "change"),
@@ -58,7 +58,7 @@ def bisect(
     else:
         raise PacecarError("Give both --good and --bad, or list the builds with --builds A,B,C.")
 
-    from pacecar.commands.bisect import run_steps  # Imports Dagster, so check the input first.
+    from pacecar.commands.search import run_steps  # Imports Dagster, so check the input first.
 
     cancel_on_hang_up()
     with LiveProgress(cases, 2, verbose) as progress:

@@ -6,6 +6,7 @@ from benchmark_assets.builds.differences import Changes
 from benchmark_assets.explain.explanation import Explanation
 from benchmark_assets.findings import wording
 from benchmark_assets.findings.related import FindingDetails, RelatedFindings
+from benchmark_assets.isolation import wording as isolation_wording
 from pacecar.cli.output import say
 from resources.model.finding_rows import FindingRow, FindingState
 
@@ -33,6 +34,12 @@ def show_findings(related: RelatedFindings, out: Console) -> None:
             say(out, f"  Why: {details.cause}")
         if details.culprit:
             say(out, f"  Culprit: {details.culprit}")
+        if details.isolation:
+            say(out, f"  Isolated: {details.isolated}")
+        if details.isolation and (
+            command := isolation_wording.reproduce_command(details.isolation)
+        ):
+            say(out, f"  Reproduce it: {command}")
         if details.changes:
             say_changes(details.changes, "  ")
         out.print()
@@ -60,7 +67,8 @@ def details_json(details: FindingDetails) -> dict[str, object]:
     culprit = details.bisection and details.bisection.first_bad
     changes = changes_json(details.changes)
     more = {"culprit": culprit or None, "cause": details.cause or None, "what_changed": changes}
-    return finding_json(details.finding) | more
+    isolation = details.isolation and isolation_wording.as_json(details.isolation)
+    return finding_json(details.finding) | more | {"isolation": isolation}
 
 
 def explanation_json(one: Explanation) -> dict[str, object]:

@@ -21,6 +21,7 @@ from pacecar.cli import (
     explain,
     imports,
     init,
+    isolate,
     plan,
     profile,
     quarantine,
@@ -60,7 +61,11 @@ _BY_JOB: dict[str, dict[str, Callable[..., None]]] = {
         "changes": changes.changes,
         "query": query.query,
     },
-    "Find out why": {"explain": explain.explain, "profile": profile.profile},
+    "Find out why": {
+        "explain": explain.explain,
+        "isolate": isolate.isolate,
+        "profile": profile.profile,
+    },
     "Act on a finding": {"accept": accept.accept, "quarantine": quarantine.quarantine},
     "Set up": {
         "init": init.init,

@@ -72,6 +72,8 @@ def _show_findings(findings: Sequence[OpenFinding], out: Console) -> None:
             say(out, f"    Why: {finding.details.cause}")
         if finding.details.culprit:
             say(out, f"    Culprit: {finding.details.culprit}")
+        if finding.details.isolated:
+            say(out, f"    Isolated: {finding.details.isolated}")
     _say_the_rest(len(findings), out)
 
 

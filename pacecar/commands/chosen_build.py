@@ -2,6 +2,7 @@
 
 from benchmark_assets.builds.kinds import builds_of
 from benchmark_assets.catalog.suite import Suite
+from benchmark_assets.isolation.log import current_isolations
 from resources.errors import PacecarError, suggest
 from resources.model.records import BuildKind, Judgement, PinnedBuild
 from resources.warehouse.base import Warehouse
@@ -14,7 +15,9 @@ def judged_build(
     builds = builds_of(suite.name, warehouse, suite)
     keys = [build.build for build in builds]
     if key is None:
-        builds = [b for b in builds if b.kind not in (BuildKind.BISECTION, BuildKind.IMPORT)]
+        aside = {row.reproduce for row in current_isolations(suite.name, warehouse)}
+        kinds = (BuildKind.BISECTION, BuildKind.IMPORT)
+        builds = [one for one in builds if one.kind not in kinds and one.build not in aside]
     elif key.strip() in keys:
         builds = [builds[keys.index(key.strip())]]
     else:

@@ -50,6 +50,8 @@ def _blocks(judged: Judged) -> Iterator[str]:
         yield f"**Finding** {markdown.code(row.finding)}: {subject}: " + (
             f"{markdown.escape(state)}.{culprit}"
         )
+        if details.isolated:
+            yield f"**Isolated:** {markdown.escape(details.isolated)}"
         if details.cause:
             yield f"**Why:** {markdown.escape(details.cause)}"
         if details.changes:

@@ -12,6 +12,7 @@ from resources.config.hardware import Accelerator
 from resources.errors import PacecarError, Unavailable
 from resources.launchers.helm.spec import HelmSpec
 from resources.launchers.logs import TrialLog
+from resources.launchers.overlay import INSTALL_STEP, overlay_script
 from resources.model.records import Build, Channel, Outcome, fingerprint
 from resources.storage.artifacts import TrialFolder
 
@@ -71,7 +72,8 @@ class Request:
     @property
     def scripts(self) -> dict[str, str]:
         """Return `run` and those of the scripts before it that are given, in order, by name."""
-        steps = {"setup": self.setup, "before_trial": self.before_trial}
+        install = overlay_script(self.build.overlay) if self.build.overlay else ""
+        steps = {INSTALL_STEP: install, "setup": self.setup, "before_trial": self.before_trial}
         return {step: script for step, script in steps.items() if script} | {"run": self.run}
 
     def variables(self) -> dict[str, str]:

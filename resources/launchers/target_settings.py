@@ -39,6 +39,8 @@ class TargetBase(Section):
     """This is true if builds come as images."""
     installs_builds: ClassVar[bool] = False
     """This is true if the launcher installs a build's `pip` and `git` on the machines."""
+    installs_over_images: ClassVar[bool] = False
+    """This is true if the launcher runs all of `Request.scripts` in one container of the image."""
     runs_charts: ClassVar[bool] = False
     """This is true if a suite's `helm` key says what runs."""
     runs_all_workers: ClassVar[bool] = False
@@ -61,6 +63,10 @@ class TargetBase(Section):
     @abstractmethod
     def open(self, context: LaunchContext) -> Launcher:
         """Return a new launcher without touching the network. Import heavy clients only here."""
+
+    def pip_flags(self) -> tuple[str, ...]:
+        """Return the flags that say where packages that are installed over an image come from."""
+        return ()
 
     def price_of(self, accelerator: str) -> Amount | None:
         """Return the price under the accelerator's name, or else under the first matching glob."""

@@ -9,6 +9,7 @@ from resources.model.records import Row
 class AlertEvent(StrEnum):
     OPENED = "opened"
     CULPRIT = "culprit"
+    ISOLATED = "isolated"
     FIXED = "fixed"
     ACCEPTED = "accepted"
     REMOVED = "removed"
@@ -30,7 +31,7 @@ class AlertRow(Row):
     episode: int
     """This counts the times that the topic was opened on this route."""
     event: AlertEvent
-    """The event is `opened`, `culprit`, `fixed`, `accepted` or `removed`."""
+    """The event is `opened`, `culprit`, `isolated`, `fixed`, `accepted` or `removed`."""
     title: str
     culprit: str
     """This is empty unless the message named a culprit."""

@@ -89,6 +89,8 @@ class BisectionRow(Row):
     steps: AsJson[list[Step]] = []
     merges: AsJson[list[Merge]] = []
     """These merges brought the suspects in. The outermost comes first."""
+    isolation: str = ""
+    """If this is set, it searches the releases or commits of a cause that this isolation found."""
 
     @property
     def current_steps(self) -> list[Step]:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 from pydantic_core import to_jsonable_python
 
 Channel = Literal["stable", "nightly"]
@@ -140,6 +140,14 @@ class GitPin(Frozen):
     commit: str
 
 
+class Overlay(Frozen):
+    """Holds the packages that a mixed build installs over its image, at the start of each trial."""
+
+    packages: dict[str, str | None]
+    """A package without a version is removed."""
+    index_flags: tuple[str, ...] = ()
+
+
 class Build(Frozen):
     """A build is the software under test, pinned to exact versions."""
 
@@ -147,6 +155,7 @@ class Build(Frozen):
     pip: PipPins | None = None
     git: tuple[GitPin, ...] = ()
     env: dict[str, str] = {}
+    overlay: Overlay | None = Field(None, exclude_if=lambda overlay: overlay is None)
 
     @property
     def id(self) -> str:

@@ -52,10 +52,21 @@ class Compiler:
     """This names what is being resolved, for messages."""
 
     def resolve(
-        self, requirements: Sequence[str], *flags: str, constraints: Sequence[str] = ()
+        self,
+        requirements: Sequence[str],
+        *flags: str,
+        constraints: Sequence[str] = (),
+        preferred: Sequence[str] = (),
     ) -> list[str]:
-        """Return a pinned requirement for each package."""
-        return self._run(requirements, flags, constraints).splitlines()
+        """Return a pinned requirement for each package, as in `preferred` where that fits."""
+        if not preferred:
+            return self._run(requirements, flags, constraints).splitlines()
+        # uv keeps the versions that it finds in its output file.
+        with TemporaryDirectory() as scratch:
+            output = Path(scratch, "pins.txt")
+            output.write_text("\n".join(preferred))
+            self._run(requirements, [*flags, f"--output-file={output}"], constraints)
+            return output.read_text().splitlines()
 
     def packages(self, resolved: Sequence[str]) -> list[Package]:
         """Return the version, hashes and origin of the package of each pinned requirement."""

@@ -14,12 +14,17 @@ import pyarrow as pa
 from resources.model.bisection_rows import BisectionRow
 from resources.model.finding_rows import FindingRow
 from resources.model.former_names import FormerNames
+from resources.model.isolation_rows import IsolationRow
 from resources.model.records import Measurement, PinnedBuild, Row, Trial, canonical_json
 from resources.warehouse.arrow import array, joined, matching
 from resources.warehouse.base import Batch, R, Warehouse, choices
 
 # Beside `case_name`, these columns name cases. Each is a JSON list.
-_LISTS_OF_CASES = {FindingRow.table: ("series",), BisectionRow.table: ("cases", "steps")}
+_LISTS_OF_CASES = {
+    FindingRow.table: ("series",),
+    BisectionRow.table: ("cases", "steps"),
+    IsolationRow.table: ("steps",),
+}
 
 
 class RenamingWarehouse(Warehouse):

@@ -11,6 +11,7 @@ from resources.model.cost_rows import Reservation
 from resources.model.finding_rows import FindingRow
 from resources.model.history_rows import ChangePoint
 from resources.model.image_rows import ImageFacts
+from resources.model.isolation_rows import IsolationRow
 from resources.model.profile_rows import ProfiledTrial, ProfileRow
 from resources.model.records import (
     Acceptance,
@@ -43,6 +44,7 @@ TABLES: tuple[type[Row], ...] = (
     KindRow,
     ProfiledTrial,
     ProfileRow,
+    IsolationRow,
 )
 
 ColumnType = Literal["string", "integer", "float", "boolean", "timestamp", "floats"]
@@ -151,6 +153,10 @@ VIEWS = {
     "current_bisections": """
         SELECT * FROM {bisections} WHERE TRUE
         QUALIFY ROW_NUMBER() OVER (PARTITION BY suite, bisection ORDER BY revision DESC) = 1
+    """,
+    "current_isolations": """
+        SELECT * FROM {isolations} WHERE TRUE
+        QUALIFY ROW_NUMBER() OVER (PARTITION BY suite, isolation ORDER BY revision DESC) = 1
     """,
     "current_xlml_rows": """
         SELECT * FROM {xlml_rows} WHERE TRUE

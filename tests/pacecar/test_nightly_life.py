@@ -1,5 +1,6 @@
 """The real daemon, cluster and registry, with nobody typing."""
 
+import json
 import os
 import signal
 from contextlib import contextmanager
@@ -10,10 +11,13 @@ import yaml
 
 from benchmark_assets.assets.run_identity import PROCESS_TAG
 from benchmark_assets.bisection.log import current_bisections
+from benchmark_assets.isolation.log import current_isolations
 from pacecar.instance import dagster_environment
 from resources.model.records import now
 from tests.support.cluster import cluster  # noqa: F401
 from tests.support.image_project import day
+from tests.support.python_images import add_index_pages, host_python_pod, venv_layer
+from tests.support.toy_packages import write_releases
 from tests.support.workbench import eventually, stop
 
 # ruff: noqa: F811
@@ -34,20 +38,22 @@ SUITE = r"""
 """
 
 
-def set_up(bench, cluster, rounds, more=""):
+def set_up(bench, cluster, rounds, more="", **target):
     """Returns the function that pushes a nightly."""
     site = {
         "environment": "prod",
         "poll_images_every": "2s",
         "vars": {"repository": f"{cluster.registry}/{cluster.namespace}"},
-        "targets": {"test": cluster.target | {"max_runs": 2}},
+        "targets": {"test": cluster.target | {"max_runs": 2} | target},
     }
     bench.write("pacecar.yaml", yaml.dump(site))
     bench.suite(SUITE.replace("ROUNDS", str(rounds)) + more)
 
-    def push(tag, labels=None, **env):
+    def push(tag, labels=None, layer=None, **env):
         labels = {"tag": tag} | (labels or {})
-        return cluster.push(cluster.namespace, tag, env={"STEP": 1} | env, labels=labels)
+        return cluster.push(
+            cluster.namespace, tag, env={"STEP": 1} | env, labels=labels, layer=layer
+        )
 
     push("stable")
     return push
@@ -119,6 +125,33 @@ def test_of_sixteen_images_the_daemon_names_the_first_slow_one(bench, cluster):
     assert row.trials == sum(trial.origin == "bisect" for trial in bench.trials())
     # Four halvings of one round each, and then the culprit against the build before it.
     assert [step.max_rounds for step in row.steps] == [1, 1, 1, 1, 5]
+    assert cluster.objects() == []
+
+
+def test_of_five_packages_in_a_new_image_the_daemon_names_the_slow_one(bench, cluster, tmp_path):
+    names, index = [f"toy{letter}" for letter in "abcde"], tmp_path / "index"
+    for name in names:
+        write_releases(index / name, name, [0, 0.2 * (name == "toyd")])
+    add_index_pages(index)
+    more = "    isolate: true"
+    push = set_up(bench, cluster, 2, more, index_url=index.as_uri(), pod=host_python_pod(index))
+    path = bench.project.suite("bench").path
+    add_up = f"STEP=$(python -c 'print(1 + sum(float(__import__(n).VERSION) for n in {json.dumps(names)}))')"
+    path.write_text(path.read_text().replace('sleep "${PAUSE:-0}"', add_up))
+    for tag, version in (("stable", "1.0"), (day(0), "2.0")):
+        layer = venv_layer(tmp_path / tag, index, [f"{name}=={version}" for name in names])
+        push(tag, layer=layer, PATH="/opt/venv/bin:/bin:/usr/bin")
+
+    def ended():
+        return [r for r in current_isolations("bench", bench.warehouse) if r.state != "running"]
+
+    with daemon(bench):
+        assert verdict_on(bench, day(0)) == "regressed"
+        eventually(ended, 600, every_s=0.5)
+    (finding,) = bench.cli("status", "--json").json["findings"]
+    (cause,) = finding["isolation"]["causes"]
+    assert (cause["name"], cause["stable"], cause["nightly"]) == ("toyd", "1.0", "2.0")
+    assert finding["isolation"]["without_causes"] == 0
     assert cluster.objects() == []
 
 

@@ -82,10 +82,11 @@ class Cluster:
         names = self.kubectl("get", kinds, "--output", "name").split()
         return [name for name in names if name != "configmap/kube-root-ca.crt"]
 
-    def push(self, repo, tag, env=None, labels=None):
-        """Push a variant of busybox, and return its digest."""
+    def push(self, repo, tag, env=None, labels=None, layer=None):
+        """Push a variant of busybox, with the tar file `layer` on top, and return its digest."""
         flags = [f"--env={name}={value}" for name, value in (env or {}).items()]
         flags += [f"--label={name}={value}" for name, value in (labels or {}).items()]
+        flags += [f"--append={layer}"] if layer else []
         base, tagged = f"{self.registry}/busybox:local", f"{self.registry}/{repo}:{tag}"
         return _run("crane", "mutate", base, *flags, "--tag", tagged).strip().rpartition("@")[2]
 

@@ -11,11 +11,18 @@ from resources.config.sections import Label, Seconds, Section, Text, shaped
 from resources.launchers.base import Launcher
 from resources.launchers.kubernetes.pod_patch import check_patch, typed
 from resources.launchers.target_settings import LaunchContext, TargetBase
+from resources.secrets import URL_PASSWORD
 
 AsInManifests = Annotated[dict[str, Any], BeforeValidator(lambda data: typed(data))]
 _NAMESPACE = shaped(
     r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", "up to 63 lower-case letters, digits and '-'", "must be"
 )
+
+
+def _no_password(url: str) -> str:
+    if URL_PASSWORD.search(url):
+        raise ValueError("holds a password. Give the `pod` a PIP_INDEX_URL from a Secret instead.")
+    return url
 
 
 class OutputStore(Section):
@@ -83,7 +90,11 @@ class ClusterTarget(TargetBase):
 class KubernetesTarget(ClusterTarget):
     """Runs each trial as a Job or a JobSet in one namespace of a cluster."""
 
+    installs_over_images = True
+
     kind: Literal["kubernetes"]
+    index_url: Annotated[str, AfterValidator(_no_password)] | None = None
+    """`isolate` installs packages over an image from here. By default, the image's pip decides."""
     priority: str | None = None
     """Pods get this PriorityClass, by which Kueue orders its queue too."""
     jobset: bool | None = None
@@ -96,6 +107,9 @@ class KubernetesTarget(ClusterTarget):
     """This is merged into the pod's spec. The scripts run in the container named `workload`."""
     pod_labels: dict[str, Text] = {}
     pod_annotations: dict[str, Text] = {}
+
+    def pip_flags(self) -> tuple[str, ...]:
+        return (f"--index-url={self.index_url}",) if self.index_url else ()
 
     def open(self, context: LaunchContext) -> Launcher:
         from resources.launchers.kubernetes.launcher import KubernetesLauncher
