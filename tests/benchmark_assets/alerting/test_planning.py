@@ -5,7 +5,8 @@ import pytest
 
 from benchmark_assets.alerting.planning import plan
 from benchmark_assets.catalog.site import Site
-from resources.model.records import now
+from resources.model.isolation_rows import Ingredient, IsolationRow
+from resources.model.records import Build, now
 from resources.notifiers.webhook import render
 from tests.support.alerting import bisection
 from tests.support.finding_nights import SUITE, Nights, said
@@ -55,6 +56,22 @@ def test_one_opening_tells_of_all_series(told):
     assert told.last["links"]["report"] == f"https://r.test/p/suites/bench/findings/{finding}.html"
     assert told.last["series_count"] == 10
     assert told.last["series"][0]["change"] == 0.2
+
+
+def test_an_isolated_cause_is_told_once_with_its_command(told):
+    (finding,) = told.compare(1, 0.2)
+    assert told.news() == ["opened"]
+    cause = Ingredient(kind="package", name="numpy", stable="2.0.2", nightly="2.1.0")
+    ends = {"good": "stable", "bad": "nightly", "good_pins": Build(), "bad_pins": Build()}
+    about = {"suite": "bench", "build": "d1", "finding": finding.finding, "noted_at": now()}
+    result = {"state": "found", "causes": [cause], "reproduce": "d1@0+test", "with_causes": 0.2}
+    told.store(
+        IsolationRow(id="i", isolation="i", case_name="a", metric="m", **about, **ends, **result)
+    )
+    assert told.news() == ["isolated"]
+    assert told.last["title"] == "bench: the cause is package numpy: 2.0.2 → 2.1.0"
+    assert "pacecar run bench --build d1@0+test --case a" in told.last["text"]
+    assert told.news() == []
 
 
 def test_a_breakage_gives_its_reason_on_one_line(told):

@@ -12,6 +12,7 @@ from benchmark_assets.findings.attribution import finding_explained
 from benchmark_assets.findings.updating import update_findings
 from pacecar.services import Services
 from resources.errors import PacecarError
+from resources.model.isolation_rows import IsolationRow
 from resources.model.records import now
 from tests.support import rows
 from tests.support.dagster_driver import Driver
@@ -145,6 +146,19 @@ def test_a_backfill_starts_none(bench, registry):
     with Driver(bench) as driver:
         assert driver.tick("bisect_findings") == []
     assert current_bisections("bench", site.warehouse) == []
+
+
+def test_the_daemon_isolates_the_bisected_pair_once(bench, registry):
+    site = Site(bench, registry)
+    site.suite.path.write_text(site.suite.path.read_text() + "isolate: true\n")
+    (finding,) = site.night(TAGS[-1])
+    site.finish(site.bisector.start_for(finding))
+    with Driver(bench) as driver:
+        assert driver.tick("bisect_findings") == driver.tick("bisect_findings") == []
+    (row,) = site.warehouse.rows(IsolationRow, "bench")
+    assert (row.finding, row.good, row.bad) == (finding.finding, TAGS[4], TAGS[5])
+    assert (row.state, row.reason) == ("failed", "the builds differ in nothing that can be mixed")
+    assert "Python packages: not known for either build" in row.outside
 
 
 def test_bad_ends(bench, registry):
