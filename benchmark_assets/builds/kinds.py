@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from benchmark_assets.builds.corrections import voided
 from benchmark_assets.builds.keys import BISECT_SUFFIX, IMPORTED_SUFFIX, moved_key, stem_of
 from benchmark_assets.builds.pinning import unresolved
 from benchmark_assets.catalog.suite import Suite
@@ -41,6 +42,8 @@ def _with_kinds(
     kinds = {row.build: _evident_kind(row) for row in builds}
     if not all(kinds.values()):
         kinds |= {row.build: row.kind for row in warehouse.rows(KindRow, builds[0].suite)}
+    if builds:
+        kinds |= dict.fromkeys(voided(builds[0].suite, warehouse), BuildKind.VOID)
     return [
         row.model_copy(update={"kind": kinds[row.build] or _kind_today(suite, row)})
         for row in builds

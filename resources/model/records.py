@@ -100,6 +100,8 @@ class BuildKind(StrEnum):
     TEST = "test"
     BISECTION = "bisection"
     IMPORT = "import"
+    VOID = "void"
+    """No row stores this kind. A build has it for as long as a correction says so."""
     UNKNOWN = ""
 
 

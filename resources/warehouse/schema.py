@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from resources.model.alert_rows import AlertRow
 from resources.model.bisection_rows import BisectionRow
+from resources.model.correction_rows import Correction
 from resources.model.cost_rows import Reservation
 from resources.model.finding_rows import FindingRow
 from resources.model.history_rows import ChangePoint
@@ -45,6 +46,7 @@ TABLES: tuple[type[Row], ...] = (
     ProfiledTrial,
     ProfileRow,
     IsolationRow,
+    Correction,
 )
 
 ColumnType = Literal["string", "integer", "float", "boolean", "timestamp", "floats"]
