@@ -151,7 +151,9 @@ class Search:
         if answer.slow is None:
             return answer
         shift, conclusion = self._verdict(answer.slow)
-        if conclusion != "worse":
+        # A verdict knows only its own run, and earlier steps may have measured this pair too.
+        is_clear = conclusion == "unsure" and shift.mean > max(self.threshold, _SURE * shift.error)
+        if conclusion != "worse" and not is_clear:
             return Answer("narrowed", _NOT_SLOW, suspects=answer.causes)
         return answer._replace(with_causes=shift.mean)
 

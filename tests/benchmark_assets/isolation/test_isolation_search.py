@@ -99,6 +99,14 @@ def test_two_that_only_run_together_are_named_together():
     assert solve(16, lambda mix: 0.12 * (4 in mix.applied), is_fit).causes == {4, 11}
 
 
+@pytest.mark.parametrize(("rounds", "state"), [(2, "narrowed"), (12, "found")])
+def test_earlier_rounds_of_a_pair_can_settle_an_unsure_verdict(rounds, state):
+    pair = Mix(frozenset()), Mix(frozenset({0}))
+    readings = [Reading(*pair, [0.0, 0.24] * rounds), Reading(*pair, [0.0, 0.24], "unsure")]
+    answer = Search(1, THRESHOLD, 0.12, readings).give_up("why")
+    assert answer.state == state
+
+
 def test_a_search_that_is_stopped_names_what_is_left():
     half = Reading(Mix(frozenset()), Mix(frozenset(range(4))), [0.12])
     assert Search(8, THRESHOLD, 0.12, [half]).give_up("why").suspects == {0, 1, 2, 3}
