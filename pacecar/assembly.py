@@ -1,22 +1,20 @@
 """Puts a project's Dagster definitions together."""
 
-import re
-from pathlib import Path
-
 import dagster as dg
 
 from benchmark_assets.assets.comparison import build_comparison_asset
 from benchmark_assets.assets.history import build_history_asset
+from benchmark_assets.assets.outlines import broken_suites
 from benchmark_assets.assets.pools import pool_limits
 from benchmark_assets.assets.report import build_report_asset
 from benchmark_assets.assets.results import build_results_asset
 from benchmark_assets.assets.searches import search_specs
+from benchmark_assets.assets.stand_ins import build_stand_ins
 from benchmark_assets.catalog.project import Catalog, Project
 from benchmark_assets.catalog.site import Site
 from benchmark_assets.catalog.suite import Suite
 from benchmark_assets.execution.progress import Progress
 from pacecar.services import Services
-from resources import markdown
 from resources.configurable import resources_of
 from resources.errors import PacecarError
 from sensors.compacting import build_compaction_sensor
@@ -38,10 +36,16 @@ def assemble(
     site = project.site
     catalog, assets = accepted_by_dagster(catalog, site)
     suites = list(catalog.suites.values())
-    notices = {spec.key: spec for spec in map(_notice, catalog.faults.items())}
-    sensors = [build_upkeep_sensor(suites, pool_limits(site)), build_removal_sensor(project)]
+    broken = broken_suites(project, catalog)
+    outlines = [suite.outline for suite in broken if suite.outline]
+    names = [*catalog.suites, *(outline.name for outline in outlines)]
+    sensors = [
+        build_upkeep_sensor(project, suites, broken, pool_limits(site)),
+        build_removal_sensor(project),
+    ]
     if suites:
         sensors.append(build_comparison_sensor(catalog.suites))
+    if names:
         sensors.append(build_report_sensor(project, suites))
     if suites and site.alerts:
         from sensors.alerts import build_alert_sensor
@@ -62,11 +66,11 @@ def assemble(
     return dg.Definitions(
         assets=[
             *assets,
-            *([build_report_asset(project, suites)] if suites else []),
-            *notices.values(),
+            *([build_report_asset(project, names)] if names else []),
+            *build_stand_ins(broken),
         ],
         sensors=sensors,
-        schedules=build_schedules(suites, site.is_prod),
+        schedules=build_schedules(suites, site.is_prod, outlines),
         resources=resources_of(Services(project))
         | {"project": project, "progress": progress or Progress()},
         # A run is one step, so a process for the step would only add seconds of imports.
@@ -99,13 +103,3 @@ def _assets_of(suite: Suite, site: Site) -> list[dg.AssetsDefinition]:
         build_history_asset(suite),
     ]
     return assets + [dg.AssetsDefinition(specs=[spec]) for spec in search_specs(suite)]
-
-
-def _notice(fault: tuple[Path, PacecarError]) -> dg.AssetSpec:
-    """Return an asset that shows a suite file's error where its own assets would have been."""
-    path, error = fault
-    return dg.AssetSpec(
-        ["invalid_suites", re.sub(r"[^A-Za-z0-9_-]", "_", path.name)],
-        group_name="invalid_suites",
-        description=f"This suite file can't be loaded.\n\n{markdown.code_block(str(error))}",
-    )

@@ -32,6 +32,11 @@ def _place(project: Project) -> Path:
     return Path(os.environ.get("DAGSTER_HOME") or project.home / "dagster").absolute()
 
 
+def has_instance(project: Project) -> bool:
+    """Say whether Dagster may have runs, without loading it."""
+    return _place(project).exists()
+
+
 def instance_settings(home: Path | None = None) -> dict[str, Any]:
     """Return the settings in `dagster.yaml`, if `home` (by default `$DAGSTER_HOME`) has one."""
     folder = home or os.environ.get("DAGSTER_HOME")
@@ -54,11 +59,24 @@ def dagster_environment(project: Project) -> tuple[Path, dict[str, str]]:
     folder = project.home / "workspace"
     folder.mkdir(parents=True, exist_ok=True)
     _copy_once(Path(__file__).with_name("starter") / "workspace.yaml", folder)
+    _carry_over_schedules(project)
     return folder, os.environ | {
         "DAGSTER_HOME": str(dagster_home(project)),
         "PACECAR_PROJECT": str(project.folder),
         "PACECAR_HOME": str(project.home),
     }
+
+
+def _carry_over_schedules(project: Project) -> None:
+    """Move renamed schedules' states before a daemon starts, as it would drop old ones."""
+    from sensors.schedule_names import renamed_schedules
+
+    renamed = renamed_schedules(suite.spec.trigger for suite in project.catalog.suites.values())
+    if renamed and _place(project).exists():
+        from benchmark_assets.assets.undocumented import carry_over_schedules
+
+        with open_instance(project) as instance:
+            carry_over_schedules(instance, renamed)
 
 
 def _copy_once(source: Path, folder: Path) -> None:
@@ -97,7 +115,7 @@ def ask_under_way(project: Project) -> UnderWay:
 
     @cache
     def builds() -> set[tuple[str, str]]:
-        if not _place(project).exists():
+        if not has_instance(project):
             return set()
         from benchmark_assets.assets.under_way import builds_under_way
         from benchmark_assets.assets.undocumented import daemon_is_running

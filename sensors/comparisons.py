@@ -35,12 +35,14 @@ from benchmark_assets.catalog.suite import Suite
 from benchmark_assets.execution.prerequisites import is_held_back
 from resources.errors import PacecarError
 from resources.model.records import Origin, now
+from resources.text import counted
 from resources.warehouse.base import Damaged, Warehouse
 from resources.warehouse.caching import CachingWarehouse
 from sensors import run_requests
 from sensors.parallel import TICK_BUDGET_S
 from sensors.resuming import resume
 from sensors.runs import attempt_is_over, awaits_retry, fail_orphans, withdraw_lost_retries
+from sensors.ticks import tell
 
 _ENDINGS: Final = (
     dg.DagsterEventType.RUN_SUCCESS,
@@ -55,6 +57,7 @@ _BACKOFFS_S = (60, 600, 3600, 6 * 3600, 24 * 3600)
 """These are the waits before a build's comparison is tried again, one for each failure."""
 _KEPT_S = 90 * 24 * 3600
 """A comparison waits this long for a suite that is broken or gone."""
+_MENDING = "its suite file to load"
 
 
 class Pending(BaseModel):
@@ -104,8 +107,8 @@ def build_comparison_sensor(suites: Mapping[str, Suite]) -> dg.SensorDefinition:
     ) -> dg.SensorResult:
         instance = context.instance
         cursor = Cursor.model_validate_json(context.cursor or "{}")
-        if not is_preview(context):
-            fail_orphans(instance, location_of(context))
+        orphans = [] if is_preview(context) else fail_orphans(instance, location_of(context))
+        notes = [f"Ended the run {run_id[:8]}, whose process is gone." for run_id in orphans]
         seen_before = list(cursor.failed)
         _read_endings(instance, cursor)
         failed = find_runs(instance, run_ids=cursor.failed) if cursor.failed else []
@@ -129,22 +132,28 @@ def build_comparison_sensor(suites: Mapping[str, Suite]) -> dg.SensorDefinition:
         requests = [] if is_preview(context) else resumptions
         batches: dict[tuple[str, str], list[Pending]] = defaultdict(list)
         deadline_s = time.monotonic() + TICK_BUDGET_S
+        waits = {(pending.suite, pending.build): "the next tick" for pending in eligible}
         for pending in eligible:
             count = len(requests) + sum(map(len, batches.values()))
             if count >= _REQUESTS_PER_TICK or time.monotonic() > deadline_s:
                 break
             if pending.suite in gathering and not pending.held:
+                waits[pending.suite, pending.build] = "other builds of its backfill"
                 continue
             if (pending.suite, pending.build) in busy or _more_to_come(instance, pending):
+                waits[pending.suite, pending.build] = "its other runs to end"
                 continue
             if not (pending.held or _is_due(instance, pending)):
                 cursor.owed.remove(pending)
+                notes.append(f"{pending.build} of {pending.suite} needs no further comparison.")
             elif pending.suite not in suites or not _still_loads(suites[pending.suite], project):
                 pending.is_parked = True
+                waits[pending.suite, pending.build] = _MENDING
             elif launches := _launch_held(
                 suites[pending.suite], pending, CachingWarehouse(warehouse)
             ):
                 requests += launches
+                waits[pending.suite, pending.build] = "the cases that were held back"
             else:
                 cursor.owed.remove(pending)
                 if not pending.held or _is_due(instance, pending):
@@ -153,9 +162,22 @@ def build_comparison_sensor(suites: Mapping[str, Suite]) -> dg.SensorDefinition:
                         pending
                     )
         requests += map(_request, batches.values())
-        return dg.SensorResult(requests, cursor=cursor.model_dump_json())
+        if cut_short:
+            notes.append(f"Resuming {counted(len(cut_short), 'run')} that got cut short.")
+        notes += [_waiting(p, waits.get((p.suite, p.build)), suites) for p in cursor.owed]
+        skipped = tell(context, requests, notes, "No build is waiting to be compared.")
+        return dg.SensorResult(requests, skipped, cursor.model_dump_json())
 
     return compare_finished_builds
+
+
+def _waiting(pending: Pending, cause: str | None, suites: Mapping[str, Suite]) -> str:
+    if pending.suite not in suites:
+        cause = _MENDING
+    elif cause is None:
+        again = datetime.fromtimestamp(pending.due_s, UTC)
+        cause = f"another try at {again:%Y-%m-%d %H:%M} UTC, as its comparison failed"
+    return f"{pending.build} of {pending.suite} is waiting for {cause}."
 
 
 def _gathering(runs: Sequence[dg.DagsterRun], ready: Sequence[Pending], now_s: float) -> set[str]:

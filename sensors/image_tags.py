@@ -25,6 +25,7 @@ from sensors.parallel import Tasks, dealt
 from sensors.previews import preview_result
 from sensors.retiring import retired_partitions
 from sensors.tag_watch import Decision, Memory, TagWatch
+from sensors.ticks import tell
 
 # Leaves time, within the tick's, to check the run requests.
 _REGISTRY_BUDGET_S = 25.0
@@ -80,7 +81,7 @@ def build_image_sensor(suites: list[Suite], started: bool, every_s: float) -> dg
         decisions = runner.run(groups, _REGISTRY_BUDGET_S)
 
         requests: list[dg.RunRequest] = []
-        additions, notes, cursor.first = [], [], []
+        additions, notes, registered, cursor.first = [], [], [], []
         for suite in due:
             decision = decisions.get(suite.name)
             if isinstance(decision, RegistryError) and decision.retry_after_s:
@@ -96,6 +97,7 @@ def build_image_sensor(suites: list[Suite], started: bool, every_s: float) -> dg
             notes += [f"{suite.name}: {note}" for note in decision.notes]
             if keys := list(dict.fromkeys(decision.register)):
                 additions.append(partitions.build_partitions(suite).build_add_request(keys))
+                registered.append(f"Registered {counted(len(keys), 'build')} of {suite.name}.")
             for build, origin in decision.measure:
                 requests += run_requests.measure(suite, build, origin)
             requests += [
@@ -105,9 +107,13 @@ def build_image_sensor(suites: list[Suite], started: bool, every_s: float) -> dg
             return preview_result(_actions(decisions), notes)
         for note in notes:
             context.log.warning(note)
+        notes += [
+            f"{name}: its registry asked for a pause until {at:%H:%M:%S} UTC."
+            for name, at in cursor.not_before.items()
+        ]
         return dg.SensorResult(
             requests,
-            skip_reason=None if requests else " ".join(notes)[:4000] or "No new image.",
+            skip_reason=tell(context, requests, [*notes, *registered], "No new image."),
             cursor=cursor.model_dump_json(exclude_defaults=True),
             dynamic_partitions_requests=additions,
         )

@@ -10,6 +10,7 @@ from resources.warehouse.base import Batch, Warehouse
 from sensors import run_requests
 from sensors.parallel import by_group
 from sensors.previews import preview_result
+from sensors.ticks import tell
 
 
 def build_outbox_sensor(suites: Collection[str], started: bool) -> dg.SensorDefinition:
@@ -40,7 +41,8 @@ def build_outbox_sensor(suites: Collection[str], started: bool) -> dg.SensorDefi
 
         error = by_group({"": {"": lambda: backend.deliver(delivered=note)}}).get("")
         requests = run_requests.compare_again(context.instance, suites, dict(last_of))
-        skip = f"Trials are still waiting: {error}" if error else "Nothing to compare."
-        return dg.SensorResult(requests, skip_reason=None if requests else skip)
+        notes = [f"Trials are still waiting: {error}"] if error else []
+        notes += [f"Stored trials of {build} of {suite}." for suite, build in list(last_of)]
+        return dg.SensorResult(requests, tell(context, requests, notes, "No trial was delivered."))
 
     return deliver_outbox

@@ -1,6 +1,7 @@
 """Keeps the report up to date, with one run for a burst of news."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 
 import dagster as dg
 from pydantic import BaseModel
@@ -12,10 +13,12 @@ from benchmark_assets.assets.undocumented import LastMaterialized, assets_of
 from benchmark_assets.catalog.project import Project
 from benchmark_assets.catalog.suite import Suite
 from resources.model.bisection_rows import BisectionRow
+from resources.model.correction_rows import Correction
 from resources.model.isolation_rows import IsolationRow
 from resources.model.records import Acceptance, now
 from resources.warehouse.base import Warehouse
 from sensors.parallel import by_group
+from sensors.ticks import tell
 
 _QUIET_S = 120
 """The report is refreshed once there has been no more news for this long."""
@@ -47,7 +50,7 @@ def build_report_sensor(project: Project, suites: Sequence[Suite]) -> dg.SensorD
         asset_selection=dg.AssetSelection.assets(REPORT),
         minimum_interval_seconds=30,
         default_status=dg.DefaultSensorStatus.RUNNING,
-        description="Refreshes the report after comparisons, bisections and acceptances.",
+        description="Refreshes the report after comparisons, searches and corrections.",
     )
     def refresh_report(
         context: dg.SensorEvaluationContext, warehouse: dg.ResourceParam[Warehouse]
@@ -59,6 +62,7 @@ def build_report_sensor(project: Project, suites: Sequence[Suite]) -> dg.SensorD
             "quarantine": sum(
                 path.lstat().st_mtime for path in project.folder.glob("quarantine.*")
             ),
+            "broken suites": len(project.catalog.faults),
         }
         if now_s - cursor.looked_s >= _LOOK_EVERY_S:
             cursor.looked_s = now_s
@@ -67,31 +71,39 @@ def build_report_sensor(project: Project, suites: Sequence[Suite]) -> dg.SensorD
             cursor.seen |= marks
             cursor.first_news_s, cursor.last_news_s = cursor.first_news_s or now_s, now_s
 
-        requests = []
-        if _is_due(cursor, now_s) and not _is_being_written(instance):
+        requests, has_news = [], cursor.first_news_s is not None
+        if now_s < (due_s := _due_s(cursor)):
+            state = "There is news, and more may follow" if has_news else "There is no news"
+            at = datetime.fromtimestamp(due_s, UTC)
+            note = f"{state}. The report is next written at {at:%H:%M:%S} UTC."
+        elif _is_being_written(instance):
+            note = "A report is due, and waits for the one that is being written."
+        else:
+            why = "there is news" if has_news else f"it is {_OLDEST_S // 3600} hours old"
+            note = f"Writing the report, as {why}."
             cursor.asked_s, cursor.first_news_s = now_s, None
             # Above measurements in the queue: it takes seconds and no hardware.
             requests.append(dg.RunRequest(f"report at {now_s}", tags={"dagster/priority": "10"}))
-        return dg.SensorResult(requests, cursor=cursor.model_dump_json())
+        return dg.SensorResult(requests, tell(context, requests, [note]), cursor.model_dump_json())
 
     return refresh_report
 
 
 def _stored_by_hand(warehouse: Warehouse) -> dict[str, float]:
-    """Count the rows of `accept` and of searches, which compare nothing. An outage is no news."""
+    """Count the acceptances, corrections and steps of searches. An outage is no news."""
 
     def count() -> int:
-        tables = (Acceptance, BisectionRow, IsolationRow)
+        tables = (Acceptance, Correction, BisectionRow, IsolationRow)
         return sum(len(warehouse.scan(table, ["id"])) for table in tables)
 
     rows = by_group({"warehouse": {"rows": count}}).get("rows")
     return {"rows": rows} if isinstance(rows, int) else {}
 
 
-def _is_due(cursor: Cursor, now_s: float) -> bool:
+def _due_s(cursor: Cursor) -> float:
     if cursor.first_news_s is None:
-        return now_s - cursor.asked_s >= _OLDEST_S
-    return now_s >= min(cursor.last_news_s + _QUIET_S, cursor.first_news_s + _MAX_DELAY_S)
+        return cursor.asked_s + _OLDEST_S
+    return min(cursor.last_news_s + _QUIET_S, cursor.first_news_s + _MAX_DELAY_S)
 
 
 def _is_being_written(instance: dg.DagsterInstance) -> bool:

@@ -30,12 +30,13 @@ _RESUMABLE_FOR_S = 3600
 _Status = dg.DagsterRunStatus
 
 
-def fail_orphans(instance: dg.DagsterInstance, location: str | None = None) -> None:
-    """End the runs whose process is gone.
+def fail_orphans(instance: dg.DagsterInstance, location: str | None = None) -> list[str]:
+    """End the runs whose process is gone, and return their ids.
 
     Dagster never notices the death of a run that it did not launch, or after a reboot. A sensor
     names its code `location`, which also finds runs that have not tagged their process.
     """
+    ended = []
     for run in find_runs(instance, statuses=[_Status.STARTED, _Status.CANCELING]):
         is_alive = tagged_process_is_alive(run, PROCESS_TAG)
         if is_alive is None and location and run.tags.get(LOCATION_TAG) == location:
@@ -43,6 +44,8 @@ def fail_orphans(instance: dg.DagsterInstance, location: str | None = None) -> N
         # It may have ended properly since it was listed.
         if is_alive is False and (current := instance.get_run_by_id(run.run_id)):
             end_run(instance, current, "The run's process is gone.")
+            ended += [] if current.is_finished else [run.run_id]
+    return ended
 
 
 def _launched_process_is_alive(instance: dg.DagsterInstance, run: dg.DagsterRun) -> bool | None:

@@ -1,6 +1,7 @@
 """Measures suites by the clock, and says so when a night brings nothing new."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -9,14 +10,16 @@ from functools import partial
 import dagster as dg
 
 from benchmark_assets.assets import partitions
+from benchmark_assets.assets.outlines import Outline
 from benchmark_assets.assets.under_way import unfinished_runs
-from benchmark_assets.assets.undocumented import ASSET_JOB, is_preview
+from benchmark_assets.assets.undocumented import ASSET_JOB, is_preview, is_stopped_under_former_name
 from benchmark_assets.builds.images import StableNotThere
 from benchmark_assets.builds.keys import MISSED_SUFFIX
 from benchmark_assets.builds.pinning import Pinner
 from benchmark_assets.builds.trigger_log import TriggerLog
 from benchmark_assets.catalog.suite import Suite
-from resources.model.records import Judgement, Origin, PinnedBuild, Trial, Trigger, fingerprint, now
+from benchmark_assets.catalog.trigger_spec import TriggerSpec
+from resources.model.records import Judgement, Origin, PinnedBuild, Trial, Trigger, now
 from resources.registry.client import Registry
 from resources.registry.snapshot import Snapshot
 from resources.warehouse.base import Damaged, Warehouse
@@ -25,6 +28,8 @@ from resources.warehouse.dry_run import DryRunWarehouse
 from sensors import run_requests
 from sensors.parallel import by_group
 from sensors.previews import preview_text
+from sensors.schedule_names import renamed_schedules, schedule_name
+from sensors.ticks import tell
 
 _WRITERS = 64
 _LAUNCHED_WITHIN = timedelta(minutes=10)
@@ -40,35 +45,42 @@ class Night:
     is_missed: bool = False
 
 
-def build_schedules(suites: list[Suite], started: bool) -> list[dg.ScheduleDefinition]:
-    """Return one schedule for all the suites with the same time, however they spell it."""
-    times: dict[str, tuple[str, str]] = {}
-    by_name: dict[str, list[Suite]] = defaultdict(list)
-    for suite in suites:
-        if cron := suite.spec.trigger.cron:
-            name = schedule_name(cron, suite.spec.trigger.timezone)
-            times.setdefault(name, (cron, suite.spec.trigger.timezone))
-            by_name[name].append(suite)
-    return [_build_schedule(group, *times[name], started) for name, group in by_name.items()]
+def build_schedules(
+    suites: list[Suite], started: bool, broken: Sequence[Outline] = ()
+) -> list[dg.ScheduleDefinition]:
+    """Return one schedule for all the suites with the same time.
 
-
-def schedule_name(cron: str, timezone: str) -> str:
-    """Name a schedule by its time alone, so that adding a suite never resets its on/off state."""
-    minute, hour, *days = cron.split()
-    zone = "".join(char if char.isalnum() else "_" for char in timezone.replace("+", "plus"))
-    if minute.isdigit() and hour.isdigit() and days == ["*"] * 3:
-        return f"daily_{int(hour):02}{int(minute):02}_{zone}"
-    return f"cron_{fingerprint(cron)[:6]}_{zone}"
+    A broken suite keeps its schedule, as Dagster forgets the state of one that is gone.
+    """
+    triggers = {suite.name: suite.spec.trigger for suite in suites}
+    triggers |= {outline.name: outline.trigger for outline in broken}
+    loaded = {suite.name: suite for suite in suites}
+    groups: dict[str, list[str]] = defaultdict(list)
+    for suite, trigger in triggers.items():
+        if trigger.cron:
+            groups[schedule_name(trigger.cron, trigger.timezone)].append(suite)
+    return [
+        _build_schedule(
+            name,
+            triggers[group[0]],
+            [loaded[suite] for suite in group if suite in loaded],
+            [suite for suite in group if suite not in loaded],
+            started,
+        )
+        for name, group in groups.items()
+    ]
 
 
 def _build_schedule(
-    suites: list[Suite], cron: str, timezone: str, started: bool
+    name: str, trigger: TriggerSpec, suites: list[Suite], broken: list[str], started: bool
 ) -> dg.ScheduleDefinition:
     def tick(
         context: dg.ScheduleEvaluationContext,
         warehouse: dg.ResourceParam[Warehouse],
         registry: dg.ResourceParam[Registry],
     ) -> list[dg.RunRequest] | dg.SkipReason:
+        if is_stopped_under_former_name(context.instance, renamed_schedules([trigger])):
+            return dg.SkipReason("This schedule was stopped under its former name, and stays so.")
         due, snapshot = context.scheduled_execution_time, Snapshot(registry)
         missed = f"{due.date()}{MISSED_SUFFIX}"
         if is_preview(context):
@@ -90,11 +102,11 @@ def _build_schedule(
         # These are waited for: a thread that ran out of time must not go on to claim a build.
         with ThreadPoolExecutor(_WRITERS) as pool:
             nights = list(pool.map(decide, suites))
-        requests, actions, notes = [], [], []
+        requests, actions = [], []
+        notes = [f"{name} is not measured, as its suite file can't be loaded." for name in broken]
         for suite, night in zip(suites, nights, strict=True):
             if night.note:
                 notes.append(f"{suite.name}: {night.note}")
-                context.log.info(notes[-1])
             build = missed if night.is_missed else night.build
             if build is None:
                 continue
@@ -111,16 +123,16 @@ def _build_schedule(
                 requests += run_requests.measure(suite, build, Origin.SCHEDULE)
         if is_preview(context):
             return dg.SkipReason(preview_text(actions, notes))
-        return requests or dg.SkipReason(" ".join(notes)[:4000])
+        return tell(context, requests, notes, "No suite has a build to measure.") or requests
 
-    status = dg.DefaultScheduleStatus
+    status, names = dg.DefaultScheduleStatus, [*(suite.name for suite in suites), *broken]
     return dg.schedule(
-        cron,
-        name=schedule_name(cron, timezone),
-        execution_timezone=timezone,
+        str(trigger.cron),
+        name=name,
+        execution_timezone=trigger.timezone,
         job_name=ASSET_JOB,
         default_status=status.RUNNING if started else status.STOPPED,
-        description=f"Measures the newest build of: {', '.join(suite.name for suite in suites)}.",
+        description=f"Measures the newest build of: {', '.join(names)}.",
     )(tick)
 
 

@@ -31,6 +31,7 @@ from resources.warehouse.dry_run import DryRunWarehouse
 from sensors.parallel import Tasks
 from sensors.previews import preview_result
 from sensors.runs import attempt_is_over
+from sensors.ticks import tell
 
 _SUITES_PER_TICK = 10
 _LOOK_ANYWAY_AFTER = timedelta(hours=1)
@@ -119,9 +120,12 @@ def build_bisection_sensor(suites: Sequence[Suite], started: bool) -> dg.SensorD
                 else:
                     watch.look_at = moment  # Another finding may be waiting.
             watches[name] = watch
-        for note in notes:
-            context.log.info(note)
-        skipped = None if requests else " ".join(notes)[:4000] or None
+        notes += [
+            f"{name} is waiting for its step {watch.step}."
+            for name, watch in watches.items()
+            if watch.step and name not in tasks
+        ]
+        skipped = tell(context, requests, notes, "No new finding calls for a search.")
         return dg.SensorResult(requests, skipped, Cursor(watches=watches).model_dump_json())
 
     return bisect_findings

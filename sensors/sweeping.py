@@ -23,6 +23,7 @@ from sensors import run_requests
 from sensors.parallel import by_group
 from sensors.previews import preview_result
 from sensors.runs import attempt_is_over, fail_orphans
+from sensors.ticks import tell
 
 _REMOVING_BUDGET_S = 25.0
 
@@ -154,7 +155,7 @@ def build_sweep_sensor(suites: Collection[str]) -> dg.SensorDefinition:
         }
         stored |= {(t.suite, t.build): t.id for item in chosen if (t := item.stored)}
         requests = run_requests.compare_again(context.instance, suites, stored)
-        skip = None if requests else " ".join(notes)[:4000] or "Nothing to remove."
+        skip = tell(context, requests, notes, "Nothing to remove.")
         return dg.SensorResult(requests, skip_reason=skip, cursor=json.dumps(unsettled))
 
     return sweep_targets

@@ -1,15 +1,22 @@
 """Defines the asset `SUITE/comparison`, with a partition and a check for each build."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 
 import dagster as dg
 
 from benchmark_assets.assets import partitions
 from benchmark_assets.assets.failures import explained
-from benchmark_assets.assets.metadata import Metadata, comparison_metadata, summary
+from benchmark_assets.assets.metadata import (
+    Metadata,
+    comparison_metadata,
+    summary,
+    void_metadata,
+    why_void,
+)
 from benchmark_assets.assets.pools import COMPARISON_POOL
+from benchmark_assets.assets.report_links import report_link
 from benchmark_assets.assets.suite_asset import schema_of, suite_spec
 from benchmark_assets.assets.undocumented import (
     Materialized,
@@ -17,6 +24,7 @@ from benchmark_assets.assets.undocumented import (
     report_check,
     with_code,
 )
+from benchmark_assets.builds.corrections import voided
 from benchmark_assets.builds.image_notes import note_images
 from benchmark_assets.builds.kinds import builds_of, store_kinds
 from benchmark_assets.builds.trigger_log import TriggerLog
@@ -29,8 +37,10 @@ from benchmark_assets.cost.totals import totals_of
 from benchmark_assets.explain.profiles import with_profiled
 from benchmark_assets.findings.related import RelatedFindings, related_findings
 from benchmark_assets.findings.updating import update_findings
+from benchmark_assets.report.links import comparison_page
 from benchmark_assets.status.overview import REACH
 from benchmark_assets.xlml.publishing import history_rows
+from resources.model.correction_rows import Correction
 from resources.model.records import BuildKind, Judgement, PinnedBuild, Verdict
 from resources.registry.client import Registry
 from resources.warehouse.base import Warehouse
@@ -60,7 +70,7 @@ def build_comparison_asset(suite: Suite, site: Site) -> dg.AssetsDefinition:
             CHECK,
             asset=spec.key,
             description="Fails on `regressed`, `broken` or `failing`. Warns on `unmeasured`. "
-            "Quarantined work does neither.",
+            "Quarantined work does neither, and a void build only warns of itself.",
             partitions_def=spec.partitions_def,
         )
     compute = partial(_compare, suite, site)
@@ -84,23 +94,29 @@ def _compare(
     def judge(build: str) -> tuple[Metadata, dg.AssetCheckResult]:
         compared = judge_build(suite, build, warehouse, preferred=attempts)
         pinned = warehouse.pinned(suite.name, build)
+        page = None
         # A key that was refused, or never used, is no build, and must not come to look like one.
         if pinned or compared.trials or TriggerLog(suite.name, warehouse).events("missed", build):
             store_verdicts(compared.verdicts, warehouse, history_rows(suite, site, compared))
+            page = report_link(project, comparison_page(suite.name, build))
         related = (
             _follow_up(suite, pinned, compared, warehouse, registry)
             if pinned
             else RelatedFindings([])
         )
         totals = totals_of(with_profiled(compared.trials, warehouse), suite, site.targets)
-        metadata = comparison_metadata(compared, pinned, related, totals, quarantine)
-        result = _check(build, compared.verdicts, quarantine, metadata)
+        metadata = comparison_metadata(compared, pinned, related, totals, quarantine, page)
+        if correction := void.get(build):
+            metadata, result = void_metadata(correction, metadata), _void_check(correction)
+        else:
+            result = _check(build, compared.verdicts, quarantine, metadata)
         return metadata | schema_of(columns(Judgement)), result
 
     own, also = context.partition_key, context.run.tags.get(partitions.ALSO_TAG, "").split()
     with explained(context):
         stored = sorted(warehouse.rows(PinnedBuild, suite.name), key=lambda row: row.order)
         store_kinds(suite, stored, warehouse)
+        void = voided(suite.name, warehouse)
         # Oldest first, as each build learns from the verdicts before it.
         place = {row.build: n for n, row in enumerate(stored)}
         judged = {b: judge(b) for b in sorted({own, *also}, key=lambda b: place.get(b, -1))}
@@ -108,7 +124,7 @@ def _compare(
             metadata, result = judged[build]
             context.log_event(dg.AssetMaterialization(context.asset_key, None, metadata, build))
             report_check(context, result, build)
-        _restate_newest(context, suite, quarantine, warehouse)
+        _restate_newest(context, suite, quarantine, warehouse, void)
     metadata, result = judged[own]
     return dg.MaterializeResult(metadata=metadata, check_results=[result])
 
@@ -125,9 +141,19 @@ def _check(
         description=f"{build}: {summary(rows, quarantine)}",
         metadata={
             name: metadata[name]
-            for name in ("verdicts", "all verdicts", "quarantine", "why", "findings")
+            for name in ("verdicts", "all verdicts", "report", "quarantine", "why", "findings")
             if name in metadata
         },
+    )
+
+
+def _void_check(correction: Correction) -> dg.AssetCheckResult:
+    """Dagster has no result between a pass and a failure but the warning."""
+    return dg.AssetCheckResult(
+        check_name=CHECK,
+        passed=False,
+        severity=dg.AssetCheckSeverity.WARN,
+        description=f"{correction.build} is {why_void(correction)}",
     )
 
 
@@ -136,10 +162,12 @@ def _restate_newest(
     suite: Suite,
     quarantine: Quarantine,
     warehouse: Warehouse,
+    void: Collection[str],
 ) -> None:
     """Report the newest build's check again, as the UI colours an asset by its last check."""
     stored = {row.build: row for row in builds_of(suite.name, warehouse, suite)}
     own = [row for row in reversed(stored.values()) if row.kind is BuildKind.NIGHT]
+    is_missed = context.partition_key not in stored and context.partition_key not in void
     judged = (warehouse.latest_verdicts(suite.name, row.build) for row in own[:REACH])
     if not (verdicts := next(filter(None, judged), None)):
         return
@@ -151,7 +179,7 @@ def _restate_newest(
         is_alone = partitions.ALSO_TAG not in context.run.tags
         if is_alone and last_check_run(instance, key) in (None, context.run.run_id):
             return
-    elif context.partition_key not in stored and result.severity is not dg.AssetCheckSeverity.ERROR:
+    elif is_missed and result.severity is not dg.AssetCheckSeverity.ERROR:
         return  # A night without a build warns, unless that would hide a finding.
     # With no partition it is about the asset as a whole, and each build keeps its own check.
     report_check(context, result, None, "The newest build is ")

@@ -20,7 +20,9 @@ from benchmark_assets.report.forest import forest_markdown
 from benchmark_assets.verdicts import wording
 from benchmark_assets.verdicts.judge import describe_ending
 from resources import markdown
-from resources.model.records import Judgement, Measurement, PinnedBuild, Trial, Verdict
+from resources.config.amounts import CHIP_HOURS, Amount
+from resources.model.correction_rows import Correction
+from resources.model.records import OUTCOME, Judgement, Measurement, PinnedBuild, Trial, Verdict
 from resources.storage.buckets import BucketFolder
 from resources.text import first_few
 
@@ -28,7 +30,8 @@ MAX_PLOTS = 40
 _MAX_LOG_TAILS = 10
 _MAX_DIFFERENCES = 30
 _ROWS_AT_A_GLANCE = 5
-_REMARKS_AT_A_GLANCE = 3
+_REMARKS_AT_A_GLANCE = _ALARMS_AT_A_GLANCE = 3
+_TRUE_IF_VOID = ("report", "failures", "logs", "pins", "spent", "chip-hours", "cost")
 _FOLDED_FROM = 1000
 """The UI puts Markdown of this many characters behind a link."""
 Metadata = dict[str, dg.MetadataValue[Any]]
@@ -62,7 +65,7 @@ def results_metadata(
         "pins": _pins(build),
         "hardware": dg.MetadataValue.text(trials[-1].hardware),
         **{
-            name: dg.MetadataValue.float(statistics.median(series[name]))
+            name: dg.MetadataValue.float(float(f"{statistics.median(series[name]):.6g}"))
             for name in sorted(series)[:MAX_PLOTS]
         },
         **failure_metadata([trial for trial in trials if trial.outcome.blames_workload]),
@@ -75,6 +78,7 @@ def comparison_metadata(
     related: RelatedFindings,
     totals: Totals,
     quarantine: Quarantine,
+    page: dg.MetadataValue[Any] | None = None,
 ) -> Metadata:
     # These are keyed by id, as the rows that are shown have lost some of their dimensions.
     held = {row.id: entry for row in comparison.verdicts if (entry := quarantine.entry_of(row))}
@@ -99,10 +103,11 @@ def comparison_metadata(
     runs = {trial.case_name: trial.run_id for trial in comparison.trials}
     links = [f"- [{markdown.escape(case)}](/runs/{run_id})" for case, run_id in runs.items()]
     plot = forest_markdown(comparison.verdicts)
-    spent = {"chip-hours": totals.all_chip_hours, "cost": totals.all_cost}
+    spent = {"chip-hours": (totals.all_chip_hours, CHIP_HOURS), "cost": (totals.all_cost, "")}
     return {
         **_verdict_tables(rows),
         **({"forest plot": dg.MetadataValue.md(plot)} if plot else {}),
+        **({"report": page} if page else {}),
         "verdict": dg.MetadataValue.text(
             ranked[0].verdict + " (quarantined)" * (ranked[0].id in held)
         ),
@@ -113,7 +118,11 @@ def comparison_metadata(
         **({"logs": dg.MetadataValue.md("\n".join(links))} if links else {}),
         **({"pins": _pins(build)} if build else {}),
         "spent": dg.MetadataValue.text(str(totals)),
-        **{name: dg.MetadataValue.float(float(n)) for name, n in spent.items() if n is not None},
+        **{
+            name: dg.MetadataValue.float(Amount(value, unit).rounded)
+            for name, (value, unit) in spent.items()
+            if value is not None
+        },
         "open findings": dg.MetadataValue.int(
             sum(b.finding.state.is_open for b in related.findings)
         ),
@@ -124,6 +133,19 @@ def comparison_metadata(
             for name in list(changes)[:MAX_PLOTS]
         },
     }
+
+
+def void_metadata(correction: Correction, judged: Metadata) -> Metadata:
+    """Return a void build's metadata, which has no verdict and adds no change to the plots."""
+    return {
+        "verdict": dg.MetadataValue.text("void"),
+        "summary": dg.MetadataValue.text(why_void(correction)),
+        **{name: judged[name] for name in _TRUE_IF_VOID if name in judged},
+    }
+
+
+def why_void(correction: Correction) -> str:
+    return f"void, by {correction.by}: {correction.reason}"
 
 
 def _verdict_tables(rows: Sequence[Sequence[str]]) -> Metadata:
@@ -140,15 +162,28 @@ def _verdict_tables(rows: Sequence[Sequence[str]]) -> Metadata:
 
 
 def summary(rows: Sequence[Judgement], quarantine: Quarantine) -> str:
+    """Say in one line what is worst and by how much, and then count the verdicts."""
     held = [row for row in rows if quarantine.entry_of(row)]
-    others = wording.tally([row for row in rows if not quarantine.entry_of(row)])
+    counted = [row for row in rows if not quarantine.entry_of(row)]
+    alarms = [row for row in counted if row.verdict.is_finding or row.verdict is Verdict.UNMEASURED]
+    alarms = wording.for_display(sorted(alarms, key=lambda row: -abs(row.change or 0)))
+    worst = "; ".join(first_few([_alarm(row) for row in alarms], _ALARMS_AT_A_GLANCE))
     parts = (
-        others,
+        f"{worst}. In all: {wording.tally(counted)}" if worst else wording.tally(counted),
         held and f"quarantined: {wording.tally(held)}",
         quarantine.fault and "the quarantine file is invalid",
         *first_few(wording.remarks_of(rows), _REMARKS_AT_A_GLANCE),
     )
     return "; ".join(part for part in parts if part)
+
+
+def _alarm(row: Judgement) -> str:
+    series = "" if row.metric == OUTCOME else f", {wording.series_name(row.metric, row.dimensions)}"
+    if row.verdict is not Verdict.REGRESSED or row.change is None:
+        return f"{row.case_name}{series} is {row.verdict}"
+    text = f"{row.case_name}{series} regressed by {wording.percent(row.change)}"
+    ends = [wording.quantity(value, row.unit) for value in (row.stable, row.nightly)]
+    return f"{text} ({' to '.join(ends)})" if all(ends) else text
 
 
 def quarantine_metadata(entries: Iterable[Entry], fault: str) -> Metadata:

@@ -1,5 +1,7 @@
 """Defines the asset keys, partitions and tags that Dagster knows a suite by."""
 
+from collections.abc import Iterable
+
 import dagster as dg
 
 from benchmark_assets.assets.undocumented import PARTITION_TAG, assets_of
@@ -16,17 +18,29 @@ def asset_key(suite: str, asset: str) -> dg.AssetKey:
     return dg.AssetKey([suite, asset])
 
 
+def group_name(suite: str) -> str:
+    return suite.replace("-", "_")
+
+
 def builds_name(suite: str) -> str:
     return f"{suite}_builds"
 
 
 def build_partitions(suite: Suite) -> dg.DynamicPartitionsDefinition:
-    return dg.DynamicPartitionsDefinition(name=builds_name(suite.name))
+    return build_partitions_of(suite.name)
+
+
+def build_partitions_of(suite: str) -> dg.DynamicPartitionsDefinition:
+    return dg.DynamicPartitionsDefinition(name=builds_name(suite))
 
 
 def result_partitions(suite: Suite) -> dg.MultiPartitionsDefinition:
-    cases = dg.StaticPartitionsDefinition(list(suite.cases))
-    return dg.MultiPartitionsDefinition({"build": build_partitions(suite), "case": cases})
+    return result_partitions_of(suite.name, suite.cases)
+
+
+def result_partitions_of(suite: str, cases: Iterable[str]) -> dg.MultiPartitionsDefinition:
+    by_case = dg.StaticPartitionsDefinition(list(cases))
+    return dg.MultiPartitionsDefinition({"build": build_partitions_of(suite), "case": by_case})
 
 
 def result_key(build: str, case: str) -> dg.MultiPartitionKey:

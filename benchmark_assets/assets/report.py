@@ -8,17 +8,16 @@ from benchmark_assets.assets import partitions
 from benchmark_assets.assets.failures import explained
 from benchmark_assets.assets.under_way import builds_under_way
 from benchmark_assets.catalog.project import Project
-from benchmark_assets.catalog.suite import Suite
 from resources.warehouse.base import Warehouse
 
 REPORT = dg.AssetKey("report")
 
 
-def build_report_asset(project: Project, suites: Sequence[Suite]) -> dg.AssetsDefinition:
+def build_report_asset(project: Project, suites: Sequence[str]) -> dg.AssetsDefinition:
     @dg.asset(
         key=REPORT,
         description="A static site: what broke or slowed, since when, whose it is, what it cost.",
-        deps=[partitions.asset_key(suite.name, partitions.HISTORY) for suite in suites],
+        deps=[partitions.asset_key(suite, partitions.HISTORY) for suite in suites],
         group_name="report",
     )
     def report(

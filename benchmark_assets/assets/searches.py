@@ -14,6 +14,10 @@ from resources.model.isolation_rows import IsolationRow, SearchRow
 BISECTION, ISOLATION = "bisection", "isolation"
 
 
+def searches_of(suite: Suite) -> list[str]:
+    return [BISECTION] * suite.spec.bisect + [ISOLATION] * suite.spec.isolate
+
+
 def search_specs(suite: Suite) -> list[dg.AssetSpec]:
     """Return the specs that a suite asks for. They have no code, as a search outlasts any run."""
     specs = []

@@ -40,7 +40,7 @@ def suite_spec(
         description=description,
         deps=[partitions.asset_key(suite.name, after)] if after else [],
         partitions_def=partitions_def,
-        group_name=suite.name.replace("-", "_"),
+        group_name=partitions.group_name(suite.name),
         owners=[owner if is_address else f"team:{owner.removeprefix('team:')}"] if owner else [],
         tags=dict.fromkeys(suite.spec.tags, ""),
         metadata={**(metadata or {}), "suite file": dg.MetadataValue.path(str(suite.path))},

@@ -13,12 +13,14 @@ from typing import Any, NamedTuple
 import dagster as dg
 from dagster._core.launcher import CheckRunHealthResult as CheckRunHealthResult
 from dagster._core.launcher import WorkerStatus as WorkerStatus
+from dagster._core.scheduler.instigation import InstigatorState, InstigatorStatus, TickStatus
 
 ASSET_JOB = "__ASSET_JOB"
 """This is Dagster's implicit job, the only one whose assets may be partitioned differently."""
 OWN_TAG_PREFIXES = ("dagster/", ".dagster/")
 PARTITION_TAG = "dagster/partition"
 BACKFILL_TAG = "dagster/backfill"
+SCHEDULE_TAG = "dagster/schedule_name"
 LOCATION_TAG = "dagster/code_location"
 FAILURE_REASON_TAG = "dagster/failure_reason"
 RETRY_NUMBER_TAG = "dagster/retry_number"
@@ -36,6 +38,7 @@ _OUTPUT = "result"
 _MADE_UP_TICK_ID = re.compile(r"\d{8}_\d{6}")
 _HEARTBEAT_AGE_S = 120
 _BACKFILLS_SEEN = 100
+_TICKS_CARRIED = 100
 
 
 class TimedRun(NamedTuple):
@@ -139,6 +142,71 @@ def apply_limits(instance: dg.DagsterInstance, limits: Mapping[str, int]) -> Non
     """Set the limits as `dagster instance concurrency` does, since definitions can't hold them."""
     for pool, limit in limits.items():
         instance.event_log_storage.set_concurrency_slots(pool, limit)
+
+
+def carry_over_schedules(
+    instance: dg.DagsterInstance, renamed: Mapping[str, str], location: str | None = None
+) -> list[str]:
+    """Give renamed schedules their former state and ticks, and return the names of those changed.
+
+    Dagster keys both by code location, repository and name. A running scheduler may write over a
+    new state, so the former one stays until a later call, from its `location`, finds it in force.
+    """
+    changed = []
+    for old, new, stored in _renamed_states(instance, renamed):
+        _carry_over_ticks(instance, old, new)
+        if stored is None:
+            instance.add_instigator_state(new)
+        elif stored.status is InstigatorStatus.DECLARED_IN_CODE and old.status is not stored.status:
+            instance.update_instigator_state(new)
+        else:
+            if old.repository_selector.location_name == location:
+                instance.delete_instigator_state(old.instigator_origin_id, old.selector_id)
+            continue
+        changed.append(new.name)
+    return changed
+
+
+def is_stopped_under_former_name(instance: dg.DagsterInstance, renamed: Mapping[str, str]) -> bool:
+    """Return whether a schedule runs only by default, though somebody had stopped it."""
+    return any(
+        not old.is_running and stored and stored.status is InstigatorStatus.DECLARED_IN_CODE
+        for old, _, stored in _renamed_states(instance, renamed)
+    )
+
+
+def _renamed_states(
+    instance: dg.DagsterInstance, renamed: Mapping[str, str]
+) -> Iterator[tuple[InstigatorState, InstigatorState, InstigatorState | None]]:
+    """Yield each former state, the same under its new name, and what that name has stored."""
+    states = {s.selector_id: s for s in instance.all_instigator_state()} if renamed else {}
+    for old in states.values():
+        if old.name in renamed:
+            origin = old.origin.repository_origin.get_instigator_origin(renamed[old.name])
+            new = old._replace(origin=origin)
+            yield old, new, states.get(new.selector_id)
+
+
+def _carry_over_ticks(
+    instance: dg.DagsterInstance, old: InstigatorState, new: InstigatorState
+) -> None:
+    """Copy the newest ticks, as the scheduler goes on from the last one."""
+    if instance.get_ticks(new.instigator_origin_id, new.selector_id, limit=1):
+        return
+    ticks = instance.get_ticks(old.instigator_origin_id, old.selector_id, limit=_TICKS_CARRIED)
+    if ticks and ticks[0].status in (TickStatus.STARTED, TickStatus.FAILURE):
+        # Such a tick may be made again, and knows the runs that it has launched by this tag.
+        since = datetime.fromtimestamp(ticks[0].timestamp - 1, UTC)
+        for run in find_runs(instance, tags={SCHEDULE_TAG: old.name}, created_after=since):
+            instance.add_run_tags(run.run_id, {SCHEDULE_TAG: new.name})
+    for tick in ticks:  # The newest goes first, so that it is there if this is cut short.
+        instance.create_tick(
+            tick.tick_data._replace(
+                instigator_origin_id=new.instigator_origin_id,
+                instigator_name=new.name,
+                selector_id=new.selector_id,
+            )
+        )
 
 
 class LastMaterialized:

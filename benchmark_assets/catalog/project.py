@@ -71,12 +71,11 @@ class Project:
         """Return the project's own suites or, if it has none, the demo."""
         site = self.site
         catalog = Catalog({}, {})
-        # Dagster and SQL names can't tell `a-b` from `A_b`.
         taken: dict[str, Path] = {}
         for path in _suite_files(self.suites_folder) or [BUNDLED / "demo.yaml"]:
             try:
                 suite = load_suite(path, site)
-                first = taken.setdefault(suite.name.lower().replace("-", "_"), path)
+                first = taken.setdefault(folded_name(suite.name), path)
                 if first != path:
                     message = f"{first} has taken the name {suite.name!r}. Rename one of them."
                     raise YamlFile(path).error(["name"], message)
@@ -129,7 +128,7 @@ class Project:
             self._by_path[suite.name] = suite
             return suite
         for file, fault in self.catalog.faults.items():
-            if name_or_path in (file.stem, _declared_name(file)):
+            if name_or_path in (file.stem, declared_name(file)):
                 raise fault
         if name_or_path in self.catalog.suites:
             return self.catalog.suites[name_or_path]
@@ -143,6 +142,11 @@ class Project:
                 hint = f"It was renamed to {name!r}, which has its history."
         faults = "".join(f"\n{fault}" for fault in self.catalog.faults.values())
         raise PacecarError(f"{self.folder} has no suite {name_or_path!r}. {hint}{faults}")
+
+
+def folded_name(name: str) -> str:
+    """Return what no two suites may share, as Dagster and SQL can't tell `a-b` from `A_b`."""
+    return name.lower().replace("-", "_")
 
 
 def _former_names_in(suites: Iterable[Suite]) -> dict[str, FormerNames]:
@@ -174,7 +178,7 @@ def _suite_files(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in _SUFFIXES)
 
 
-def _declared_name(path: Path) -> object:
+def declared_name(path: Path) -> object:
     try:
         data = YamlFile(path).data
     except PacecarError:

@@ -25,6 +25,11 @@ class Amount:
     def is_money(self) -> bool:
         return self.unit != CHIP_HOURS
 
+    @property
+    def rounded(self) -> float:
+        """Return the value with the digits that its text has."""
+        return float(self.digits(self.value).replace(",", ""))
+
     def __str__(self) -> str:
         return self.spell(self.value)
 

@@ -30,7 +30,12 @@ def test_definitions_show_good_suites_and_the_errors_of_bad_ones(bench):
     dg.Definitions.validate_loadable(definitions)
     specs = {spec.key.to_user_string(): spec for spec in definitions.resolve_all_asset_specs()}
     own = {f"my-good/{asset}" for asset in ("results", "comparison", "history")}
-    assert set(specs) == {*own, "report", "invalid_suites/bad_yaml"}
+    assert set(specs) == {
+        *own,
+        *(key.replace("my-good", "bad") for key in own),
+        "report",
+        "invalid_suites/bad_yaml",
+    }
     assert "bad.yaml:1: rnu: unknown key" in specs["invalid_suites/bad_yaml"].description
     results = specs["my-good/results"]
     assert results.owners == ["me@example.org"]

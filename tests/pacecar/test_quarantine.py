@@ -109,7 +109,7 @@ def test_the_check_leaves_out_what_is_quarantined_and_nothing_else(bench):
 
         check, shown = compare(entry("bench/n=1") + entry("bench/n=2", "2020-01-01"))
         assert not check.passed
-        assert check.description.startswith("b1: 1 broken; quarantined: 1 broken;")
+        assert check.description.startswith("b1: n=2 is broken. In all: 1 broken; quarantined: 1")
         _, _, first, second = shown["verdicts"].splitlines()
         assert first.startswith("| **broken** | n=2")
         assert second.startswith("| broken (quarantined) | n=1")

@@ -9,6 +9,7 @@ import pytest
 import pacecar
 from benchmark_assets.assets import partitions
 from benchmark_assets.assets.run_identity import PROCESS_TAG, first_run_of_attempt
+from benchmark_assets.builds.corrections import record_correction
 from pacecar.services import Services
 from resources.model.records import Judgement, Trigger, now
 from sensors import comparisons, upkeep
@@ -71,7 +72,7 @@ def test_the_builds_of_a_backfill_share_a_comparison_run(driver, bench, monkeypa
         dg.AssetCheckKey(key, "no_regression"), limit=10
     )
     newest, *others = (check.evaluation for check in checks)
-    assert newest.description.startswith(f"The newest build is {days[0]}: 1 failing")
+    assert newest.description.startswith(f"The newest build is {days[0]}: code=1 is failing")
     assert {evaluation.partition for evaluation in others} == set(days)
     assert compared(driver) == []
 
@@ -215,3 +216,20 @@ def test_comparing_an_older_build_leaves_the_check_as_the_newest_has_it(bench):
             assert not shown.passed
             assert shown.severity.value == "ERROR"
             assert "newest build is new" in shown.description
+
+        def shown_after_voiding(build):
+            record_correction("bench", build, "void", "ann", "a hot machine room", bench.warehouse)
+            result = driver.materialize("comparison", build)
+            (own,) = result.get_asset_check_evaluations()
+            (event,) = result.asset_materializations_for_node("bench__comparison")
+            assert own.description == f"{build} is void, by ann: a hot machine room"
+            assert (own.passed, own.severity.value) == (False, "WARN")
+            assert event.metadata["verdict"].value == "void"
+            page = bench.project.home / f"report/suites/bench/builds/{build}.html"
+            assert event.metadata["report"].value == str(page)
+            return storage.get_latest_asset_check_execution_by_key([key])[key].evaluation
+
+        shown = shown_after_voiding("new")
+        assert shown.passed
+        assert "newest build is old" in shown.description
+        assert not shown_after_voiding("old").passed

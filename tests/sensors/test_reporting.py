@@ -4,6 +4,7 @@ import dagster as dg
 import pytest
 
 from benchmark_assets.assets.report import REPORT
+from benchmark_assets.builds.corrections import record_correction
 from tests.support.dagster_driver import Driver
 from tests.support.finding_nights import Nights
 from tests.support.rows import START
@@ -32,10 +33,14 @@ def test_a_burst_of_news_makes_one_report_and_silence_makes_one_too(driver, benc
         driver.compare()
         asked.append(driver.asks_at(minute))
     assert asked == [0, 0, 0, 0]
+    due = f"{START + timedelta(minutes=14):%H:%M:%S}"
+    assert driver.last_tick.skip_message.endswith(f"The report is next written at {due} UTC.")
     assert [driver.asks_at(minute) for minute in (14, 20, 190, 200)] == [1, 0, 0, 1]
 
     assert bench.cli("accept", "bench", "--reason", "fine", "--by", "me").code == 0
     assert [driver.asks_at(minute) for minute in (210, 213, 220)] == [0, 1, 0]
+    record_correction("bench", "d0", "void", "me", "a bad night", bench.warehouse)
+    assert [driver.asks_at(minute) for minute in (230, 233, 240)] == [0, 1, 0]
 
 
 def test_endless_news_is_not_waited_out_but_a_running_report_is(driver):

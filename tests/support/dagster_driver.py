@@ -32,6 +32,7 @@ class Driver:
         )
         with context:
             self.last_tick = repository.get_sensor_def(name).evaluate_tick(context)
+        assert self.last_tick.run_requests or self.last_tick.skip_message, f"{name} said nothing."
         self.cursors[name] = self.last_tick.cursor
         for addition in self.last_tick.dynamic_partitions_requests:
             self.instance.add_dynamic_partitions(

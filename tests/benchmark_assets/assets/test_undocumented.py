@@ -117,6 +117,7 @@ def execute(instance, compute):
 def test_tags_keep_their_names():
     assert undocumented.PARTITION_TAG == tags.PARTITION_NAME_TAG
     assert undocumented.BACKFILL_TAG == tags.BACKFILL_ID_TAG
+    assert undocumented.SCHEDULE_TAG == tags.SCHEDULE_NAME_TAG
     assert undocumented.LOCATION_TAG == tags.CODE_LOCATION_TAG
     assert undocumented.FAILURE_REASON_TAG == tags.RUN_FAILURE_REASON_TAG
     assert undocumented.RETRY_NUMBER_TAG == tags.RETRY_NUMBER_TAG
