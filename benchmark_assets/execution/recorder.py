@@ -28,6 +28,7 @@ from resources.model.records import Channel, Measurement, Outcome, Trial, finger
 from resources.resolvers.installed_packages import installed_packages
 from resources.secrets import Masker, masked
 from resources.storage.artifacts import Artifacts, TrialFolder
+from resources.storage.failure_messages import write_messages
 from resources.text import printable
 from resources.warehouse.base import Warehouse
 
@@ -173,6 +174,7 @@ class Recorder:
             unfetched = str(error)
         mask = Masker(os.environ, request.variables())
         trial_values = read_values(case, folder, launch.wall_time_s, mask)
+        write_messages(folder, trial_values.messages, mask)
         self._report_format(trial_values.recognised, launch)
         if request.channel == "nightly":
             trial_values.notes[:0] = self._lost_variables(case, trial_values.recognised)

@@ -58,6 +58,8 @@ class TrialValues:
     """These say what a reader skipped (such as a truncated tail), converted or doubts."""
     recognised: str = ""
     """This is the format that `auto` chose, or `wall_time` if it found nothing else to judge."""
+    messages: dict[str, str] = field(default_factory=dict)
+    """This holds what each failed test said, by the test's name. The texts are not yet masked."""
 
     @property
     def remark(self) -> str:
@@ -100,6 +102,8 @@ class _ValueReader:
             for record in records:
                 result.notes += record.notes
                 result.faults += [record.failure] if record.failure else []
+                if message := record.message.strip():
+                    result.messages[self._mask(record.dimensions[TEST])] = message
                 if read.format == AUTO:
                     result.recognised = record.format
                 if RUNNER_ERRORS in record.metrics and read.reader.reads_tests:

@@ -29,6 +29,7 @@ _RETRIES = ("flakyFailure", "flakyError", "rerunFailure", "rerunError", "rerun")
 _NOT_RUN = {"notrun", "skipped", "suppressed", "disabled"}
 _MAX_DEPTH = 100
 _MAX_CASES = MAX_SERIES + MAX_REPEATED_RESULTS
+_MESSAGE_CHARS, _ALL_MESSAGES_CHARS = 10_000, 2_000_000
 _UNNAMED = "(unnamed)"
 # Only where it is surely an address: a test may be named after a hexadecimal constant.
 _ADDRESS = re.compile(
@@ -86,6 +87,7 @@ class _Report:
         self._suites: list[_Suite] = []
         self._outside = _Suite("", None)  # For the cases that are in no suite.
         self._test, self._result, self._has_name = "", Result(), True
+        self._message_room = _ALL_MESSAGES_CHARS
         self._parser = expat.ParserCreate()
         self._parser.StartElementHandler = self._start
         self._parser.EndElementHandler = self._end
@@ -127,10 +129,14 @@ class _Report:
             self._begin_case(attributes)
         elif parent == "testcase":
             self._note(tag)
+            if tag in _FAILURES and not self._result.message:
+                self._begin_message(attributes.get("message", ""))
         elif parent == "testsuite" and tag in _FAILURES:
             # The suite's own set-up failed, so no case of it may be there to say so.
             names = (suite.name for suite in self._suites if suite.name)
-            self._hold("::".join(names) or self._name, Result(_FAILURES[tag]))
+            self._result = Result(_FAILURES[tag])
+            self._hold("::".join(names) or self._name, self._result)
+            self._begin_message(attributes.get("message", ""))
 
     def _begin_case(self, attributes: dict[str, str]) -> None:
         self._has_name = "name" in attributes or "classname" in attributes
@@ -156,8 +162,24 @@ class _Report:
         elif tag in _RETRIES:
             result.attempts += 1
 
+    def _begin_message(self, summary: str) -> None:
+        """Take the failure's summary or, from a writer that gives none, the element's text."""
+        if self._message_room < _MESSAGE_CHARS:
+            return
+        if summary.strip():
+            self._extend_message(summary)
+        else:
+            self._parser.CharacterDataHandler = self._extend_message
+
+    def _extend_message(self, text: str) -> None:
+        text = text[: _MESSAGE_CHARS - len(self._result.message)]
+        self._result.message += text
+        self._message_room -= len(text)
+
     def _end(self, tag: str) -> None:
         self._open.pop()
+        if tag in _FAILURES:
+            self._parser.CharacterDataHandler = None
         if tag == "testsuite":
             self._add(self._suites.pop())
         elif tag == "testcase":

@@ -43,6 +43,8 @@ class Result:
     attempts: int = 1
     flaky: bool = False
     """A flaky test passed, but not at its first attempt."""
+    message: str = ""
+    """This is what its failure said, if the runner's report has it."""
 
 
 def add_result(readings: Readings, test: str, result: Result, where: str, place: str) -> None:
@@ -52,6 +54,7 @@ def add_result(readings: Readings, test: str, result: Result, where: str, place:
     never depends on what else a trial holds.
     """
     record = _record_of(readings, test)
+    record.message = record.message or result.message
     _add_occurrence(readings, record, place, result.status, where)
     if STATUS in record.metrics:
         result = merged(_result_in(record), result)
@@ -118,6 +121,7 @@ def merged(first: Result, second: Result) -> Result:
         max(first.shards, second.shards),
         max(first.attempts, second.attempts),
         flaky=status is Status.PASSED and (first.flaky or second.flaky),
+        message=first.message or second.message,
     )
 
 

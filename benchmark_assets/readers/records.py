@@ -121,6 +121,8 @@ class Record:
     """These are the ignored dimensions that had more than one value."""
     occurrences: list[tuple[str, int, int]] = field(default_factory=list)
     """For a test, this holds each result's place, its number in that place, and its status."""
+    message: str = ""
+    """For a test, this is what its first failure said."""
     failure: str = ""
     """This says where and why the benchmark's own program called it failed. It fails the trial."""
     format: str = ""

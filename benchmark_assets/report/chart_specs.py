@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-CHARTS = ("curves", "forest", "history", "steps", "sweep")
+CHARTS = ("curves", "forest", "history", "steps", "sweep", "sweep_changes")
 STATIC = Path(__file__).with_name("static")
 Spec = dict[str, Any]
 

@@ -13,20 +13,23 @@ from benchmark_assets.findings.related import FindingDetails, details
 from benchmark_assets.findings.searches import Searches
 from benchmark_assets.findings.timeline import key_of
 from benchmark_assets.isolation import wording as isolation_wording
+from benchmark_assets.report.commits import Commit, Commits
 from benchmark_assets.report.comparisons import rerun_command
 from benchmark_assets.report.evidence import Evidence, evidence_of
 from benchmark_assets.report.histories import Histories
 from benchmark_assets.report.links import finding_page, series_id
 from benchmark_assets.report.logs import Logs
 from benchmark_assets.report.pages import Pages
+from benchmark_assets.report.runs import message_of
 from benchmark_assets.report.source import Source
 from resources.model.bisection_rows import BisectionRow
+from resources.model.correction_rows import Correction
 from resources.model.finding_rows import FindingRow, FindingSeries
 from resources.model.records import Build, Trial, Verdict
 
 _MOST_SERIES = 200
 _MOST_WITH_LOGS = 30
-_MOST_SEARCH_CHARS = 400
+_MOST_SEARCH_CHARS = _LONGEST_LINE = 400
 # A card has no room for a repository's path, or for the URL of its commits.
 _PATH_OR_URL = re.compile(r"(?<=^revision )\S*/(?=\S+: )| \(https://\S+\)$")
 _COMMIT = re.compile(r"\b([0-9a-f]{12})[0-9a-f]{28}\b")
@@ -41,12 +44,13 @@ class Card:
     age: int
     """This many builds have had the finding."""
     culprit: str
+    commits: Sequence[Commit]
     cause: str
     """This says where the time went, if the regression was profiled."""
     clue: str
     """This is the main difference between the last good build and the first bad one."""
     last_lines: str
-    """This is the last line of the workload's log, if it failed."""
+    """This is the last line of the workload's log, if it failed, or a failed test's message."""
     is_quarantined: bool
     sparkline: Mapping[str, str]
     facets: dict[str, list[str]]
@@ -65,6 +69,7 @@ class FindingPages:
     page_of: Mapping[str, str]
     pages: Pages
     logs: Logs
+    commits: Commits
 
     def write(self, findings: Sequence[FindingRow]) -> list[Card]:
         ordered = sorted(findings, key=lambda row: (not row.state.is_open, row.severity))
@@ -81,7 +86,15 @@ class FindingPages:
         bisection, isolation = told.bisection, told.isolation
         keys = [series_id(s.case_name, s.metric, s.dimensions) for s in series[:_MOST_SERIES]]
         trials = self._trials(finding, series[0], bisection) if with_logs else {}
-        card = self._card(told, series, keys[0], next(iter(trials.values()), None))
+        bad = next(iter(trials.values()), None)
+        messages = self.logs.messages(bad) if bad else {}
+        said = [
+            message_of(s.metric, s.dimensions, messages)
+            if s.case_name == series[0].case_name
+            else ""
+            for s in series[:_MOST_SERIES]
+        ]
+        card = self._card(told, series, keys[0], bad, said[0])
         first_bad = source.builds.get(finding.first_bad)
         entry = source.quarantine.entry_for(
             source.name, card.worst.case_name, card.worst.metric, card.worst.dimensions
@@ -98,6 +111,10 @@ class FindingPages:
             entry=entry if card.is_quarantined else None,
             bisection=bisection,
             verdict_of_search=bisection and bisection_wording.headline(bisection),
+            message=said[0],
+            commits=self.commits.of_bisection(bisection),
+            isolated_commits=self.commits.of_isolation(isolation),
+            corrections=self._corrections(finding),
             merges=bisection and bisection_wording.about_merges(bisection),
             search_cost=source.totals(source.trials(steps)) if with_logs and steps else None,
             isolation=isolation
@@ -109,8 +126,8 @@ class FindingPages:
             evidence=self._evidence(finding) if with_logs else Evidence(),
             logs={label: self.logs.page_of(trial) for label, trial in trials.items()},
             series=[
-                (one, key, self.histories.series.get(key))
-                for one, key in zip(series, keys, strict=False)
+                (one, key, self.histories.series.get(key), message)
+                for one, key, message in zip(series, keys, said, strict=False)
             ],
             page_of=self.page_of,
             chart=history
@@ -119,6 +136,23 @@ class FindingPages:
             | {"Measure it again": first_bad and rerun_command(first_bad, card.worst.case_name)},
         )
         return card
+
+    def _corrections(self, finding: FindingRow) -> list[Correction]:
+        """Return the corrections of the finding, and of the builds that it spans or has spanned."""
+        source = self.source
+        if not source.corrections:
+            return []
+        places = {key: place for place, key in enumerate(source.builds)}
+        names = ["first_bad", "last_good", "build"]
+        rows = source.warehouse.scan(FindingRow, names, suite=source.name, finding=finding.finding)
+        ends = [places[key] for name in names for key in rows[name].to_pylist() if key in places]
+        last = len(places) if finding.state.is_open else max(ends, default=0)
+        span = range(min(ends, default=last), last + 1)
+        return [
+            one
+            for one in source.corrections
+            if (one.finding == finding.finding if one.finding else places.get(one.build) in span)
+        ]
 
     def _evidence(self, finding: FindingRow) -> Evidence:
         """Explain the finding's series in the newest of its two ends where they regressed."""
@@ -133,7 +167,12 @@ class FindingPages:
         return Evidence()
 
     def _card(
-        self, told: FindingDetails, series: Sequence[FindingSeries], key: str, trial: Trial | None
+        self,
+        told: FindingDetails,
+        series: Sequence[FindingSeries],
+        key: str,
+        trial: Trial | None,
+        message: str,
     ) -> Card:
         source, finding = self.source, told.finding
         is_quarantined, own = source.quarantine.holds(finding), source.own
@@ -143,7 +182,8 @@ class FindingPages:
         if told.isolation and told.isolation.state == "found":
             clues = [told.isolated]
         ends = [own.index(build) for build in (finding.first_bad, finding.build) if build in own]
-        words = dict.fromkeys(word for s in series for word in (s.case_name, s.metric))
+        names = ((s.case_name, s.metric, *map("=".join, s.dimensions.items())) for s in series)
+        words = dict.fromkeys(word for name in names for word in name)
         verdicts = [finding.kind.value, *(["quarantined"] if is_quarantined else [])]
         tail = trial.log_tail.strip() if trial and trial.outcome.blames_workload else ""
         return Card(
@@ -153,9 +193,10 @@ class FindingPages:
             owner=source.owner,
             age=max(ends, default=0) - min(ends, default=0) + 1,
             culprit=_COMMIT.sub(r"\1", told.culprit),
+            commits=self.commits.of_bisection(told.bisection),
             cause=told.cause,
             clue=_PATH_OR_URL.sub("", clues[0]) if clues else "",
-            last_lines=tail.rpartition("\n")[2],
+            last_lines=message.partition("\n")[0][:_LONGEST_LINE] or tail.rpartition("\n")[2],
             is_quarantined=is_quarantined,
             sparkline=self.histories.sparkline(key),
             facets=source.facets({s.case_name for s in series}) | {"verdict": verdicts},

@@ -48,7 +48,7 @@ def largest_first(verdicts: Iterable[Judgement]) -> list[Judgement]:
 
 
 def forest_row(row: Judgement) -> dict[str, Any]:
-    """Return the data for one row of `charts/forest.yaml`, which needs a `change` to draw it."""
+    """Return the data for one row of `charts/forest.yaml`, as `static/rows.js` does."""
     centre, reach = rounded(row.accepted) or 0, rounded(row.threshold) or 0
     name = f"{row.case_name} · {series_name(row.metric, row.dimensions)}"[:_LONGEST_NAME]
     return {
@@ -59,7 +59,7 @@ def forest_row(row: Judgement) -> dict[str, Any]:
         "low": rounded(row.low),
         "high": rounded(row.high),
         "band": [rounded((1 + centre) * (1 + side) - 1) for side in (-reach, reach)],
-        "dots": _dots(row),
+        "dots": dots_of(row),
     }
 
 
@@ -68,7 +68,7 @@ def rounded(value: float | None) -> float | None:
     return float(f"{value:.5g}") if value is not None and math.isfinite(value) else None
 
 
-def _dots(row: Judgement) -> list[tuple[float, str, bool]]:
+def dots_of(row: Judgement) -> list[tuple[float, str, bool]]:
     """Return each trial's change from the old level, its channel, and whether it was left out."""
     level = row.baseline or row.stable
     if not level:

@@ -14,17 +14,19 @@ from benchmark_assets.report.source import RECENT, Source
 from benchmark_assets.status.overview import Overview, overview_of
 from benchmark_assets.status.unjudged import unjudged_builds
 from resources.config.amounts import CHIP_HOURS, Amount
+from resources.model.records import BuildKind
 from resources.text import counted
 
 _DAY = timedelta(days=1)
 _LONGEST_LABEL = 9
+_NOT_LOADED = "Its suite file can't be loaded, so it does not run"
 _MOST_SEARCH_CHARS = 2000
 
 
 @dataclass(frozen=True)
 class Cell:
     state: str
-    """This is a verdict, `quarantined`, `missing` or `pending`."""
+    """This is a verdict, `accepted`, `quarantined`, `void`, `missing` or `pending`."""
     label: str
     title: str
     build: str = ""
@@ -50,6 +52,8 @@ class GridRow:
     totals: Totals
     facets: dict[str, list[str]]
     search: str
+    fault: str = ""
+    """This says why the suite's file can't be loaded or run."""
 
     @property
     def state(self) -> str:
@@ -59,22 +63,26 @@ class GridRow:
 def grid_row(source: Source, tallies: Mapping[str, Tally], now: datetime) -> GridRow:
     suite = source.suite
     overview = overview_of(suite, source.warehouse, now) if suite else Overview()
+    overview = _without_void_nights(overview, source)
     unjudged = unjudged_builds(suite, source.warehouse, source.is_under_way, now) if suite else []
     reasons = {one.build: one.reason for one in unjudged}
-    cells = [_with_reason(c, reasons, source) for c in _cells(source, tallies, overview)][-RECENT:]
+    cells = [_with_reason(c, reasons, source) for c in _cells(source, tallies, overview)]
+    cells += [Cell("unmeasured", "now", _NOT_LOADED)] if source.fault else []
+    cells = cells[-RECENT:]
     totals = source.totals(source.trials([cell.build for cell in cells if cell.build]))
     hours = Amount(sum(totals.chip_hours), CHIP_HOURS)
     cases = dict.fromkeys(
         [*(suite.cases if suite else ()), *(t.case_name for t in source.recent_trials)]
     )
     is_quarantined = any(source.quarantine.entries_in(source.name, case) for case in cases)
-    newest = next((tallies[c.build] for c in reversed(cells) if c.build in tallies), None)
+    counting = (c.build for c in reversed(cells) if c.state != "void")
+    newest = next((tallies[key] for key in counting if key in tallies), None)
     states = [*(newest.parts if newest else ()), *(cell.state for cell in cells[-1:])]
     at_least = "≥ " * (totals.all_chip_hours is None)
     return GridRow(
         name=source.name,
         owner=source.owner,
-        is_retired=suite is None,
+        is_retired=suite is None and not source.fault,
         cells=cells,
         alarms=[
             *(
@@ -83,6 +91,7 @@ def grid_row(source: Source, tallies: Mapping[str, Tally], now: datetime) -> Gri
                 if one.reason
             ),
             *_alarms(overview),
+            *(cell.title for cell in cells[-1:] if source.fault or cell.state == "void"),
         ],
         remarks=newest.remarks if newest else (),
         is_quarantined=is_quarantined,
@@ -90,6 +99,7 @@ def grid_row(source: Source, tallies: Mapping[str, Tally], now: datetime) -> Gri
         totals=totals,
         facets=source.facets() | {"verdict": sorted({*states, *["quarantined"] * is_quarantined})},
         search=" ".join([*(cell.build for cell in cells), *cases])[:_MOST_SEARCH_CHARS],
+        fault=source.fault,
     )
 
 
@@ -100,7 +110,7 @@ def unreadable_row(source: Source, reason: str) -> GridRow:
     return GridRow(
         name=source.name,
         owner="".join(owners),
-        is_retired=spec is None,
+        is_retired=spec is None and not source.fault,
         cells=[Cell("unmeasured", "?", reason)],
         alarms=["A file of its warehouse is damaged. `pacecar compact --repair` sets it aside."],
         remarks=(),
@@ -110,6 +120,15 @@ def unreadable_row(source: Source, reason: str) -> GridRow:
         facets={"owner": owners, "tag": list(tags), "hardware": [], "verdict": ["unmeasured"]},
         search="",
     )
+
+
+def _without_void_nights(overview: Overview, source: Source) -> Overview:
+    """Take from the missing nights those that did bring a build, which was voided."""
+    if not (since := overview.built_at):
+        return overview
+    days = {source.builds[key].built_at.date() for key in source.voided.keys() & source.builds}
+    void = sum(day > since.date() for day in days)
+    return replace(overview, missing_nights=max(0, overview.missing_nights - void))
 
 
 def _with_reason(cell: Cell, reasons: Mapping[str, str], source: Source) -> Cell:
@@ -123,7 +142,8 @@ def _with_reason(cell: Cell, reasons: Mapping[str, str], source: Source) -> Cell
 
 
 def _cells(source: Source, tallies: Mapping[str, Tally], overview: Overview) -> Iterator[Cell]:
-    builds = [source.builds[key] for key in source.own[-2 * RECENT :]]
+    kinds = (BuildKind.NIGHT, BuildKind.VOID)
+    builds = [row for row in source.builds.values() if row.kind in kinds][-2 * RECENT :]
     days = [build.built_at.date() for build in builds]
     is_triggered = source.suite and source.suite.has_trigger
     # A night is missing only on a day of the week on which the suite usually runs.
@@ -160,6 +180,9 @@ def _cell(source: Source, key: str, tally: Tally | None) -> Cell:
     short = stem if len(stem) <= _LONGEST_LABEL else f"…{stem[1 - _LONGEST_LABEL :]}"
     label = f"{day:%m-%d}" if day else short
     page = comparison_page(source.name, key) if tally else ""
+    if voiding := source.voided.get(key):
+        why = f": {voiding.reason}" if voiding.reason else ""
+        return Cell("void", label, f"{key} was voided by {voiding.by}{why}", key, page)
     if key.endswith(MISSED_SUFFIX):
         return Cell("missing", label, f"{stem}: no build", key, page)
     if tally is None:

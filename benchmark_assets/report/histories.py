@@ -2,7 +2,9 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping, Sequence
+from datetime import UTC
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from benchmark_assets.history.storing import current_change_points
 from benchmark_assets.report.links import series_id, series_page
 from benchmark_assets.report.pages import Pages, as_json
 from benchmark_assets.report.source import RECENT, Source
+from benchmark_assets.report.states import State, States
 from benchmark_assets.report.sweeps import Sweep, find_sweeps
 from benchmark_assets.verdicts.attempts import current_attempt
 from benchmark_assets.verdicts.wording import percent, quantity, series_name
@@ -24,22 +27,36 @@ _SERIES_PER_SCRIPT = 40
 _MOST_CURVES, _MOST_STEPS = 6, 400
 _SPARK_BUILDS = 30
 _DIGITS = 5
+_NUMBER = re.compile(r"([0-9]+(?:\.[0-9]+)?(?:e[+-][0-9]+)?)")
 Data = dict[str, Any]
 
 
 class Histories:
     """Holds a suite's series by their ids, and makes the data for their charts."""
 
-    def __init__(self, source: Source, page_of: Mapping[str, str]) -> None:
+    def __init__(self, source: Source, page_of: Mapping[str, str], states: States) -> None:
         """Load the series. `page_of` has the address of each build that has a page."""
         self._source, self._page_of = source, page_of
         self._cases = source.suite.cases if source.suite else {}
         found = load_series(source.warehouse, source.name, source.suite)
         self.series = {_id(one): one for one in found}
+        # A series that never had a value, such as a failing test, still has a state to show.
+        unplotted = {
+            key: Series(case, metric, json.loads(dimensions))
+            for key, (case, metric, dimensions) in states.notable.items()
+            if key not in self.series
+        }
+        self._listed = dict(sorted((self.series | unplotted).items(), key=lambda p: _order(p[1])))
+        self._states = states
         points = current_change_points(source.warehouse, source.name)
         self.change_points = sorted(points, key=lambda p: (p.built_at, p.change_id), reverse=True)
         self._changes = grouped(self.change_points, _id)
-        dates: dict[str, Any] = {}
+        # A night that gave no value is on the axis too, or a broken series would seem to go on.
+        dates: dict[str, Any] = {
+            key: np.datetime64(source.builds[key].built_at.astimezone(UTC).replace(tzinfo=None))
+            for key in source.own
+            if key in page_of
+        }
         for stretch in (stretch for one in found for stretch in one.stretches):
             if not dates.keys() >= set(stretch.builds):
                 dates |= zip(stretch.builds, stretch.built_at, strict=True)
@@ -52,9 +69,13 @@ class Histories:
         """Return the builds and their pages, which are the horizontal axis of every history."""
         return {"keys": list(self._places), "pages": [self._page_of.get(k) for k in self._places]}
 
+    def state(self, key: str, case_name: str) -> State:
+        return self._states.of(key, case_name)
+
     def chart(self, key: str) -> Data:
-        series = self.series[key]
+        series = self._listed[key]
         return {
+            "state": self.state(key, series.case_name),
             "case": series.case_name,
             "name": series_name(series.metric, series.dimensions),
             "unit": series.unit,
@@ -102,13 +123,14 @@ class Histories:
             {
                 "id": key,
                 "name": f"{one.case_name} · {series_name(one.metric, one.dimensions)}",
+                "state": self.state(key, one.case_name).name,
                 "cells": [
-                    *(quantity(value, one.unit) for value in _latest(one)),
-                    one.stretches[-1].builds[-1],
+                    *_figures(one),
+                    one.stretches[-1].builds[-1] if one.stretches else "never",
                     len(self._changes.get(key, [])) or "",
                 ],
             }
-            for key, one in self.series.items()
+            for key, one in self._listed.items()
         ]
 
     def write(self, pages: Pages) -> None:
@@ -119,22 +141,43 @@ class Histories:
         sweep_of: dict[str, int] = {}
         for sweep in find_sweeps(self._current(), params, self._cases):
             sweep_of |= {_id(one): len(sweeps) for _, one in sweep.members}
-            sweeps.append(_sweep_chart(sweep))
-        curves, count = self._curves(), math.ceil(len(self.series) / _SERIES_PER_SCRIPT)
-        shares = grouped(self.series, lambda key: int(key, 16) % count)
+            sweeps.append(self._sweep_chart(sweep))
+        curves, count = self._curves(), math.ceil(len(self._listed) / _SERIES_PER_SCRIPT)
+        moved = {
+            series_id(old, one.metric, one.dimensions): key
+            for key, one in self._listed.items()
+            if (case := self._cases.get(one.case_name))
+            for old in case.renamed_from
+        }
+        shares = grouped({**moved, **self._listed}, lambda key: int(key, 16) % count)
         scripts = []
         for keys in (shares[number] for number in range(count)):
             data = {
                 "series": {
                     k: self.chart(k) | {"steps": curves.get(k), "sweep": sweep_of.get(k)}
                     for k in keys
+                    if k in self._listed
                 },
+                "moved": {k: moved[k] for k in keys if k not in self._listed},
                 "sweeps": {sweep_of[k]: sweeps[sweep_of[k]] for k in keys if k in sweep_of},
             }
             script = f"showSeries({as_json(data)});"
             scripts.append(pages.attach(f"suites/{source.name}/data/series.js", script))
         page = {"scripts": scripts, "builds": self.builds}
         pages.render("series.html", series_page(source.name), suite=source.name, page=page)
+
+    def _sweep_chart(self, sweep: Sweep) -> Data:
+        points = [
+            {
+                "size": size,
+                "id": (key := _id(one)),
+                **dict(zip(("stable", "nightly", "change"), _latest(one), strict=True)),
+                "state": self.state(key, one.case_name).name,
+                "cells": _figures(one),
+            }
+            for size, one in sweep.members
+        ]
+        return {"along": sweep.along, "peaks": sweep.peaks, "points": points}
 
     def _current(self) -> list[Series]:
         """Return the series in each case's newest build, so that sweeps omit dropped sizes."""
@@ -183,14 +226,24 @@ def _curve(values: Values, warmup: int) -> Data:
     return {"steps": (kept + 1).tolist(), "values": _short(values[kept])}
 
 
-def _sweep_chart(sweep: Sweep) -> Data:
-    points = [(size, _id(one), *_latest(one)) for size, one in sweep.members]
-    return {"along": sweep.along, "peaks": sweep.peaks, "points": points}
+def _order(series: Series) -> list[tuple[str, float]]:
+    """Return a key that sorts by name, with the numbers in a name by their values."""
+    parts = _NUMBER.split(f"{series.case_name} {series_name(series.metric, series.dimensions)}")
+    return list(zip(parts[::2], map(float, [*parts[1::2], 0]), strict=True))
 
 
 def _latest(series: Series) -> list[float | None]:
+    """Return stable, nightly and the change, in the last build that had a value."""
+    if not series.stretches:
+        return [None] * 3
     last = series.stretches[-1]
-    return [float(v[-1]) if math.isfinite(v[-1]) else None for v in (last.stable, last.nightly)]
+    ends = (float(values[-1]) for values in (last.stable, last.nightly, last.change))
+    return [value if math.isfinite(value) else None for value in ends]
+
+
+def _figures(series: Series) -> list[str]:
+    stable, nightly, change = _latest(series)
+    return [quantity(stable, series.unit), quantity(nightly, series.unit), percent(change)]
 
 
 def _short(values: Values) -> Sequence[float]:

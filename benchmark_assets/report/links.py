@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from resources.model.records import fingerprint
 
 FRONT_PAGE = "index.html"
+SEARCH_INDEX = "search.js"
 _PLAIN = re.compile(r"[a-z0-9][a-z0-9._-]{0,59}")
 
 
@@ -28,6 +29,20 @@ def log_page(suite: str, trial_id: str) -> str:
 def series_page(suite: str) -> str:
     """Return the address of the page that shows the series whose id follows `#id=`."""
     return f"suites/{suite}/series.html"
+
+
+def suite_of(address: str) -> str:
+    """Return the suite that an address is under, or an empty text."""
+    return address.split("/")[1] if address.startswith("suites/") else ""
+
+
+def in_suite(address: str, suite: str) -> str:
+    """Return the address that a suite's page has under another name of that suite."""
+    return f"suites/{suite}/{address.split('/', 2)[-1]}"
+
+
+def is_log(address: str) -> bool:
+    return address.split("/")[2:-1] == ["logs"]
 
 
 def series_id(case_name: str, metric: str, dimensions: Mapping[str, str]) -> str:

@@ -7,6 +7,7 @@ last. A manifest lists what is ours, and nothing else is ever overwritten or del
 import hashlib
 import json
 import os
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,11 +32,9 @@ class LocalFolder:
 
     def names(self) -> set[str]:
         """List the files. A link to a folder counts as one, and hidden folders are skipped."""
-        found = set()
-        for parent, folders, files in os.walk(self.path):
-            folders[:] = [name for name in folders if not name.startswith(".")]
-            links = [name for name in folders if Path(parent, name).is_symlink()]
-            found |= {Path(parent, n).relative_to(self.path).as_posix() for n in files + links}
+        found: set[str] = set()
+        for names in _walk(self.path):
+            found.update(names)
             if found and not (self.path / MANIFEST).exists() and any(map(_is_visible, found)):
                 break  # It is someone else's, and may be huge.
         return found
@@ -91,24 +90,36 @@ def inventory(place: Place) -> tuple[dict[str, str], set[str]]:
     return {name: listed[name] for name in names & listed.keys()}, names - listed.keys()
 
 
-def publish(site: Path, place: Place) -> None:
-    """Copy the site to its place, skipping the files that are there already and unchanged."""
+def publish(site: Path, place: Place, kept: Collection[str] = ()) -> None:
+    """Copy the site's new and changed files to its place. Of the older files, only `kept` stay."""
     ours, others = inventory(place)
-    files = {p.relative_to(site).as_posix(): p for p in site.rglob("*") if p.is_file()}
-    needed = {str(part) for name in files for part in (name, *Path(name).parents)}
+    source = LocalFolder(site)
+    files = {name for names in _walk(site) for name in names}
+    folders = {name.rpartition("/")[0] for name in files}
+    needed = {*files, *folders, *(str(up) for name in folders for up in Path(name).parents)}
     if taken := sorted(others & needed):
         raise PacecarError(
             f"{place}/{taken[0]} is not the report's, so nothing was written. Move it away."
         )
-    digests = {name: hashlib.sha256(path.read_bytes()).hexdigest() for name, path in files.items()}
+    digests = {name: hashlib.sha256(source.read(name)).hexdigest() for name in sorted(files)}
+    digests = {name: ours[name] for name in sorted(kept) if name in ours} | digests
     due = [name for name in files if ours.get(name) != digests[name]]
     # Claimed first, so that whatever a crash leaves is still known as ours.
     place.write(MANIFEST, json.dumps(ours | dict.fromkeys(due, "")).encode())
     for name in sorted(due, key=lambda name: (name == FRONT_PAGE, name in ours, name)):
-        place.write(name, files[name].read_bytes())
-    for name in ours.keys() - files.keys():
+        place.write(name, source.read(name))
+    for name in ours.keys() - digests.keys():
         place.remove(name)
     place.write(MANIFEST, json.dumps(digests).encode())
+
+
+def _walk(top: Path) -> Iterator[list[str]]:
+    """Yield the names of each folder's files and links, relative to the top."""
+    for parent, folders, files in os.walk(top):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        links = [name for name in folders if Path(parent, name).is_symlink()]
+        start = "".join(f"{part}/" for part in Path(parent).relative_to(top).parts)
+        yield [start + name for name in files + links]
 
 
 def _is_visible(name: str) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
+from benchmark_assets.builds.corrections import corrections_of, voided
 from benchmark_assets.builds.kinds import builds_of
 from benchmark_assets.builds.trigger_log import TriggerLog
 from benchmark_assets.catalog.quarantine import Quarantine
@@ -14,6 +15,7 @@ from benchmark_assets.catalog.suite import Suite
 from benchmark_assets.cost.totals import Totals, totals_of
 from benchmark_assets.findings.removal import ABANDONED_AFTER
 from benchmark_assets.status.unjudged import UnderWay, nothing_under_way
+from resources.model.correction_rows import Correction
 from resources.model.records import BuildKind, PinnedBuild, Trial
 from resources.storage.retired_artifacts import RetiredFiles
 from resources.warehouse.base import Warehouse
@@ -32,6 +34,8 @@ class Source:
     warehouse: Warehouse
     retired: RetiredFiles
     is_under_way: UnderWay = nothing_under_way
+    fault: str = ""
+    """This says why the suite's file can't be loaded or run."""
     _trials: dict[str, list[Trial]] = field(default_factory=dict)
 
     @cached_property
@@ -47,6 +51,15 @@ class Source:
             )
         ordered = sorted(found.values(), key=lambda row: row.order)
         return {row.build: row for row in ordered if row.kind is not BuildKind.IMPORT}
+
+    @cached_property
+    def corrections(self) -> list[Correction]:
+        """Return the corrections, newest first."""
+        return corrections_of(self.name, self.warehouse)[::-1]
+
+    @cached_property
+    def voided(self) -> dict[str, Correction]:
+        return voided(self.name, self.warehouse) if self.corrections else {}
 
     @cached_property
     def own(self) -> list[str]:
@@ -79,6 +92,10 @@ class Source:
                 found[row["build"]].append(Trial.model_validate(row))
             self._trials |= {build: self.retired.shown(found[build]) for build in unread}
         return [trial for build in builds for trial in self._trials[build]]
+
+    def trials_by_id(self, ids: Collection[str]) -> list[Trial]:
+        rows = self.warehouse.scan(Trial, list(Trial.model_fields), suite=self.name, id=ids)
+        return self.retired.shown(map(Trial.model_validate, rows.to_pylist()))
 
     def totals(self, trials: Sequence[Trial]) -> Totals:
         return totals_of(trials, self.suite, self.site.targets)

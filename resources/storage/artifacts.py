@@ -38,9 +38,14 @@ class TrialFolder:
 
 def log_end(place: str, rank: int, most_bytes: int) -> bytes | None:
     """Return the end of a worker's log, or None. `place` is what `Artifacts.keep` returned."""
-    path = TrialFolder(Path(place)).log(rank)
+    return file_end(place, TrialFolder(Path(place)).log(rank).name, most_bytes)
+
+
+def file_end(place: str, name: str, most_bytes: int) -> bytes | None:
+    """Return the end of one of a trial's files, or None if it is not there."""
     if place.startswith("gs://"):
-        return BucketFolder.parse(place).tail(path.name, most_bytes)
+        return BucketFolder.parse(place).tail(name, most_bytes)
+    path = Path(place, name)
     # A link may point anywhere.
     if not path.is_absolute() or path.is_symlink():
         return None

@@ -11,7 +11,7 @@ transform:
   - {calculate: "datum.band[1]", as: band_high}
   - calculate: >-
       datum.verdict == 'regressed' ? 'var(--bad)' : datum.verdict == 'improved' ? 'var(--good)' :
-      datum.verdict == 'inconclusive' ? 'var(--warn)' : 'var(--ink)'
+      datum.verdict == 'unchanged' ? 'var(--ink)' : 'var(--warn)'
     as: colour
 encoding:
   y: {field: place, type: ordinal, axis: null, scale: {type: band, padding: 0}}

@@ -1,4 +1,5 @@
-# One series over its builds. `points` has a row for each build and channel; `marks`, each change.
+# One series over its builds. `points` has a row for each build and channel; `marks`, each change;
+# `gaps`, each night without a value. `chosen` is the place whose figures are written below it.
 height: 260
 encoding:
   x:
@@ -16,7 +17,16 @@ encoding:
 params:
   - {name: builds, value: []}
   - {name: unit, value: ""}
+  - {name: chosen, value: null}
 layer:
+  - data: {name: places}
+    mark:
+      type: rule
+      color: var(--band)
+      strokeWidth: 10
+      opacity: {expr: "datum.place == chosen ? 1 : 0"}
+  - data: {name: gaps}
+    mark: {type: text, y: height, dy: -7, text: ×, fontSize: 16, fontWeight: 600, color: var(--bad)}
   - data: {name: marks}
     layer:
       - mark: {type: rule, strokeDash: [2, 3], strokeWidth: 1.5, color: {expr: datum.colour}}
@@ -56,6 +66,3 @@ layer:
           fill: {expr: "datum.channel == 'stable' ? 'var(--card)' : 'var(--nightly)'"}
         encoding:
           stroke: *colour
-      - mark: {type: circle, size: 260, opacity: 0, cursor: pointer}
-        encoding:
-          tooltip: [{field: build}, {field: channel}, {field: value, type: quantitative}]

@@ -15,7 +15,21 @@ function element(tag, properties, ...children) {
 
 const cell = (className, ...children) => element("td", { className }, ...children);
 const badge = (state) => element("span", { className: `badge ${state}` }, state);
+const link = (page, text) => element("a", { href: ROOT + page }, text);
 const address = () => new URLSearchParams(location.hash.slice(1));
+
+// On a phone a row's cells are stacked, each after the heading of its column.
+function labelCells(body) {
+  const headings = $$("th", body.closest("table")).map((th) => th.textContent);
+  for (const row of body.rows) {
+    [...row.cells].forEach((td, at) => td.matches(".number, .wide") && (td.dataset.label = headings[at]));
+  }
+}
+
+function fillTable(body, lines) {
+  body.replaceChildren(...lines.map((cells) => element("tr", {}, ...cells)));
+  labelCells(body);
+}
 
 function setAddress(changes) {
   const state = address();
@@ -63,7 +77,7 @@ function filterBy(items, show) {
 // Fills the page's table with the rows that fit, a page at a time.
 function pagedTable(rows, cellsOf, alsoShow = () => {}) {
   const [status, previous, next] = $(".pager").children;
-  const itemOf = (row) => ({ text: `${row.name} ${row.note ?? ""}`, facets: row.facets ?? {} });
+  const itemOf = (row) => ({ text: `${row.name} ${row.note ?? ""} ${row.message ?? ""}`, facets: row.facets ?? {} });
   filterBy(rows.map(itemOf), (fits) => {
     const found = rows.filter((row) => fits(itemOf(row)));
     const pages = Math.max(1, Math.ceil(found.length / ROWS_PER_PAGE));
@@ -72,7 +86,7 @@ function pagedTable(rows, cellsOf, alsoShow = () => {}) {
     const shown = found.slice(start, start + ROWS_PER_PAGE);
     const none = element("td", { className: "calm", colSpan: 9 }, "No series to show.");
     const lines = shown.length ? shown.map(cellsOf) : [[none]];
-    $("#rows").replaceChildren(...lines.map((cells) => element("tr", {}, ...cells)));
+    fillTable($("#rows"), lines);
     $(".pager").hidden = pages === 1;
     status.textContent = `${start + 1} to ${start + shown.length} of ${found.length.toLocaleString("en")}`;
     for (const [button, to] of [[previous, page - 1], [next, page + 1]]) {
@@ -107,6 +121,18 @@ function showCards(list, fits = () => true) {
 function cardItem(card) {
   return { text: `${card.textContent} ${card.dataset.search}`, facets: JSON.parse(card.dataset.facets) };
 }
+
+$$("tbody").forEach(labelCells);
+for (const night of $$(".night")) night.title = night.ariaLabel;
+
+// The keyboard can scroll only what it can reach.
+const overflow = new ResizeObserver((changes) => {
+  for (const { target } of changes) {
+    const box = target.parentElement;
+    box.scrollWidth > box.clientWidth ? (box.tabIndex = 0) : box.removeAttribute("tabindex");
+  }
+});
+for (const table of $$(".scroll > table")) overflow.observe(table);
 
 for (const button of $$(".copy")) {
   button.onclick = async () => {

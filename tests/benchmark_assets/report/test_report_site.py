@@ -107,7 +107,7 @@ def test_from_the_front_page_to_a_culprits_log_and_every_kind_of_page(front, ben
         expect(page.locator("#history svg")).to_contain_text("d2")
         assert_stays_text(page)
         page.get_by_role("link", name="The culprit's log").click()
-        expect(page.locator("pre")).to_have_text(f"using the slow kernel {HOSTILE}")
+        expect(page.locator("pre").last).to_have_text(f"using the slow kernel {HOSTILE}")
         assert_stays_text(page)
 
         page.get_by_role("link", name="bench", exact=True).click()
