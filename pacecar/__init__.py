@@ -69,6 +69,7 @@ def findings(suite: str, folder: Path | str | None = None) -> "pd.DataFrame":
 
 
 def _select(view: str, suite: str, order: str, folder: Path | str | None) -> "pd.DataFrame":
+    from benchmark_assets.builds.corrections import voided
     from benchmark_assets.catalog.project import Project
 
     project = Project(folder)
@@ -80,6 +81,8 @@ def _select(view: str, suite: str, order: str, folder: Path | str | None) -> "pd
         project.suite(suite)  # A misspelt name must not look like a suite without data.
     if former is None:
         return frame
+    # The views hide a void build only under the name that the suite had when it was made void.
+    frame = frame[~frame["build"].isin(list(voided(suite, _warehouse(folder))))]
     # Of a build that was measured under two of the suite's names, the later name's rows hold.
     place = frame["suite"].map(names.index)
     frame = frame[place == place.groupby(frame["build"]).transform("min")]

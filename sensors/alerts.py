@@ -3,7 +3,7 @@
 The warehouse says what is due and what was sent. The cursor spares it work, and times retries.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
 from functools import partial
@@ -20,6 +20,7 @@ from benchmark_assets.catalog.quarantine import Quarantine
 from benchmark_assets.catalog.site import Site
 from benchmark_assets.catalog.suite import Suite
 from resources.model.alert_rows import AlertRow
+from resources.model.correction_rows import Correction
 from resources.model.finding_rows import FindingRow, FindingState
 from resources.model.records import fingerprint, now
 from resources.warehouse.base import Warehouse
@@ -32,7 +33,7 @@ _SUITES_PER_TICK = 40
 _READERS = 8
 _READING_BUDGET_S = 15.0
 _ACCEPTANCE_BUDGET_S = 5.0
-# A nightly that fails to appear makes no event, and nor does `pacecar accept`.
+# A nightly that fails to appear makes no event, and nor does an acceptance or a correction.
 _LOOK_ANYWAY_AFTER = timedelta(hours=6)
 _ASK_FOR_ACCEPTANCES_EVERY = timedelta(minutes=2)
 _MIN_BACKOFF = timedelta(seconds=30)
@@ -60,7 +61,9 @@ class Cursor(BaseModel):
     unstored: list[AlertRow] = []
     """These alerts were sent, but the warehouse has not taken them yet."""
     asked_at: datetime | None = None
-    """The warehouse was last asked for acceptances at this time."""
+    """The warehouse was last asked for acceptances and corrections at this time."""
+    corrected: dict[str, int] = {}
+    """For each suite with a correction, this counts its rows of corrections and of findings."""
     removals: Removals = Removals()
 
 
@@ -90,7 +93,8 @@ def build_alert_sensor(project: Project, suites: Sequence[Suite]) -> dg.SensorDe
         stamps |= dict.fromkeys(cursor.removals.suites, fingerprint(site.alerts)[:12])
         cursor.watches = {name: watch for name, watch in cursor.watches.items() if name in stamps}
         cursor.rests = {name: rest for name, rest in cursor.rests.items() if name in site.alerts}
-        _notice_acceptances(cursor, warehouse, moment)
+        if not cursor.asked_at or cursor.asked_at + _ASK_FOR_ACCEPTANCES_EVERY <= moment:
+            _notice_changes_by_hand(cursor, warehouse, moment)
         tasks: dict[str, Callable[[], Plan]] = {
             name: partial(plan, by_name[name], site, quarantine, warehouse, moment, cursor.unstored)
             if name in by_name
@@ -140,24 +144,46 @@ def _stamps(
     return {s.name: fingerprint(settings, s.spec.owner, sorted(times[s.name]))[:12] for s in suites}
 
 
-def _notice_acceptances(cursor: Cursor, warehouse: Warehouse, moment: datetime) -> None:
-    """Mark suites with a newly accepted finding as due, in one scan. A failure is retried later."""
-    watches = {name: watch for name, watch in cursor.watches.items() if watch.open_findings}
-    if not watches or (cursor.asked_at and moment < cursor.asked_at + _ASK_FOR_ACCEPTANCES_EVERY):
+def _notice_changes_by_hand(cursor: Cursor, warehouse: Warehouse, moment: datetime) -> None:
+    """Mark suites with a new acceptance or correction as due. A failure is retried later."""
+    if not cursor.watches:
         return
-    cursor.asked_at = moment
-    ask = partial(
-        warehouse.scan,
+    cursor.asked_at, watches = moment, dict(cursor.watches)
+    questions = {
+        "accepted": partial(_accepted, watches, warehouse),
+        "corrected": partial(_corrected, list(watches), warehouse),
+    }
+    found = by_group({name: {name: ask} for name, ask in questions.items()}, _ACCEPTANCE_BUDGET_S)
+    due: set[str] = set()
+    if isinstance(accepted := found.get("accepted"), Counter):
+        due |= accepted.keys()
+    if isinstance(corrected := found.get("corrected"), Counter):
+        due |= {name for name, rows in corrected.items() if rows != cursor.corrected.get(name)}
+        cursor.corrected = dict(corrected)
+    for name in due:
+        watches[name].look_at = moment
+
+
+def _accepted(watches: Mapping[str, Watch], warehouse: Warehouse) -> Counter[str]:
+    """Count, for each suite, the acceptances of findings that were open when it was last seen."""
+    if not (suites := [name for name, watch in watches.items() if watch.open_findings]):
+        return Counter()
+    rows = warehouse.scan(
         FindingRow,
         ["suite", "finding"],
-        suite=list(watches),
+        suite=suites,
         build={build for watch in watches.values() for build in watch.open_findings.values()},
         state=FindingState.ACCEPTED.value,
-    )
-    found = by_group({"": {"": ask}}, _ACCEPTANCE_BUDGET_S).get("")
-    for row in [] if found is None or isinstance(found, Exception) else found.to_pylist():
-        if row["finding"] in watches[row["suite"]].open_findings:
-            watches[row["suite"]].look_at = moment
+    ).to_pylist()
+    return Counter(r["suite"] for r in rows if r["finding"] in watches[r["suite"]].open_findings)
+
+
+def _corrected(suites: Sequence[str], warehouse: Warehouse) -> Counter[str]:
+    """Count the rows of each corrected suite. Its findings change a while after the correction."""
+    rows = Counter(warehouse.scan(Correction, ["suite"], suite=suites)["suite"].to_pylist())
+    if rows:
+        rows.update(warehouse.scan(FindingRow, ["suite"], suite=list(rows))["suite"].to_pylist())
+    return rows
 
 
 def _due(stamps: Mapping[str, str], cursor: Cursor, moment: datetime) -> list[str]:

@@ -21,6 +21,7 @@ from benchmark_assets.status.overview import Overview, overview_of
 from resources.grouping import grouped
 from resources.model.alert_rows import AlertEvent, AlertRow
 from resources.model.bisection_rows import BisectionRow
+from resources.model.correction_rows import Correction
 from resources.model.finding_rows import FindingSeries
 from resources.model.records import Judgement, PinnedBuild, Trial, Trigger, fingerprint
 from resources.notifiers.base import Message, Notice
@@ -94,7 +95,7 @@ class _Planner:
     ) -> None:
         """Read the suite's findings and past alerts. `suite` is None if it was removed."""
         self.name, self.suite, self.site, self.quarantine = name, suite, site, quarantine
-        small = (AlertRow, BisectionRow, PinnedBuild, Trigger)
+        small = (AlertRow, BisectionRow, Correction, PinnedBuild, Trigger)
         self.warehouse = warehouse = CachingWarehouse(warehouse, *small)
         self.now, self.told = now, warehouse.rows(AlertRow, name)
         findings = current_findings(name, warehouse)

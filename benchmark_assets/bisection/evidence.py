@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from benchmark_assets.bisection.search import Conclusion, Reading, stands_out
 from benchmark_assets.bisection.suspects import names_of
+from benchmark_assets.builds.corrections import voided
 from benchmark_assets.builds.workload_files import with_files
 from benchmark_assets.catalog.metric_spec import SAME
 from benchmark_assets.catalog.suite import Suite
@@ -80,14 +81,19 @@ def stored_pairs(suite: Suite, row: BisectionRow, warehouse: Warehouse) -> list[
 def verdicts_followed(
     suite: Suite, row: SearchRow, builds: list[str], warehouse: Warehouse
 ) -> list[Judgement]:
-    """Return the builds' verdicts on the series that a search follows, as its case is today."""
+    """Return the builds' verdicts on the series that a search follows, as its case is today.
+
+    A void build has none.
+    """
     if not builds:
         return []
     cases = row.cases if isinstance(row, BisectionRow) and not row.case_name else [row.case_name]
     among = (
         {"metric": [row.metric, OUTCOME, TEST, TESTS]} if row.metric not in ("", OUTCOME) else {}
     )
-    found = warehouse.latest_verdicts(suite.name, builds, case_name=cases, **among)
+    void = voided(suite.name, warehouse)
+    counted = [build for build in builds if build not in void]
+    found = warehouse.latest_verdicts(suite.name, counted, case_name=cases, **among)
     versions = {name: with_files(suite, suite.cases[name], warehouse).version for name in cases}
     return [v for v in found if v.case_version in ("", versions[v.case_name])]
 

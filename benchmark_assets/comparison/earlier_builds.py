@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from benchmark_assets.builds.against import is_of_working_tree
+from benchmark_assets.builds.corrections import standing_acceptances
 from benchmark_assets.builds.kinds import builds_of
 from benchmark_assets.catalog.metric_spec import SAME
 from benchmark_assets.catalog.suite import Suite
@@ -13,7 +14,7 @@ from benchmark_assets.comparison.earlier_curves import accepted_curves, recent_c
 from benchmark_assets.verdicts.past import NIGHTS, Night, Past, SeriesKey, SeriesPast
 from resources.model.bisection_rows import BisectionRow
 from resources.model.isolation_rows import IsolationRow, SearchRow
-from resources.model.records import Acceptance, BuildKind, Judgement, PinnedBuild, canonical_json
+from resources.model.records import BuildKind, Judgement, PinnedBuild, canonical_json
 from resources.warehouse.base import Warehouse
 
 _FROM_VERDICTS = [name for name in Night._fields if name in Judgement.model_fields]
@@ -43,7 +44,7 @@ def load_past(
     is_next = builds.get(build.build, build).kind is not BuildKind.BISECTION
     accepted = {
         (row.case_name, row.metric, canonical_json(row.dimensions)): row
-        for row in (_acceptances(suite.name, warehouse) if is_next else ())
+        for row in (standing_acceptances(suite.name, warehouse) if is_next else ())
         if versions.get(row.case_name) == row.case_version
         and row.build in builds  # The build is unknown if the suite dropped its `renamed_from`.
         and builds[row.build].built_at <= build.built_at
@@ -73,10 +74,6 @@ def _followed_in(step: PinnedBuild, warehouse: Warehouse) -> SeriesKey | None:
         if row.metric and any(taken.key == step.build for taken in row.steps):
             return row.case_name, row.metric, canonical_json(row.dimensions)
     return None
-
-
-def _acceptances(suite: str, warehouse: Warehouse) -> list[Acceptance]:
-    return sorted(warehouse.rows(Acceptance, suite), key=lambda row: row.accepted_at)
 
 
 def _stable_id(build: PinnedBuild) -> str:

@@ -3,11 +3,12 @@
 from collections.abc import Collection, Iterable
 from typing import Any
 
+from benchmark_assets.builds.corrections import voided
 from resources.model.finding_rows import FindingRow, FindingState
 from resources.model.records import fingerprint, now
 from resources.warehouse.base import Warehouse
 
-_HEAD = ("id", "build", "finding", "state", "revision", "noted_at")
+_HEAD = ("id", "build", "finding", "state", "revision", "restatements", "noted_at")
 Head = dict[str, Any]
 
 
@@ -19,9 +20,10 @@ def current_findings(suite: str, warehouse: Warehouse) -> list[FindingRow]:
 
 
 def recent_states(finding: FindingRow, builds: int, warehouse: Warehouse) -> list[FindingRow]:
-    """Return the finding's state after each of its last few builds, oldest first."""
+    """Return the finding's state after each of its last few builds that count, oldest first."""
     heads = _heads(warehouse, suite=finding.suite, finding=finding.finding)
-    latest = {head["build"]: head for head in heads}
+    void = voided(finding.suite, warehouse)
+    latest = {head["build"]: head for head in heads if head["build"] not in void}
     rows = _full_rows(finding.suite, list(latest.values())[-builds:], warehouse)
     return sorted(rows, key=lambda row: row.revision)
 
@@ -33,20 +35,30 @@ def successor(row: FindingRow) -> FindingRow:
     return row.model_copy(update=stamp)
 
 
+def restatement(row: FindingRow) -> FindingRow:
+    """Return the row as a revision that overrules all earlier ones, even an acceptance."""
+    return successor(row.model_copy(update={"restatements": row.restatements + 1}))
+
+
 def store(rows: Iterable[FindingRow], warehouse: Warehouse) -> None:
     for row in rows:
         warehouse.append(row.id, [row])
 
 
 def _heads(warehouse: Warehouse, **among: str) -> list[Head]:
-    """List the rows' key columns, latest last as in `current_findings`. An acceptance wins."""
+    """List the rows' key columns, latest last as in `current_findings`.
+
+    An acceptance wins over a comparison that had not seen it, and a correction wins over both.
+    """
     from resources.warehouse.arrow import to_dicts  # It loads Arrow, which is slow.
 
     heads = to_dicts(warehouse.scan(FindingRow, _HEAD, **among))
-    return sorted(
-        heads,
-        key=lambda h: (h["state"] == FindingState.ACCEPTED, h["revision"], h["noted_at"], h["id"]),
-    )
+    return sorted(heads, key=_precedence)
+
+
+def _precedence(head: Head) -> tuple[Any, ...]:
+    is_accepted = head["state"] == FindingState.ACCEPTED
+    return head["restatements"], is_accepted, head["revision"], head["noted_at"], head["id"]
 
 
 def _full_rows(suite: str, heads: Collection[Head], warehouse: Warehouse) -> list[FindingRow]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from benchmark_assets.builds.corrections import voided
 from benchmark_assets.builds.differences import Changes, what_changed
 from benchmark_assets.builds.kinds import is_night
 from benchmark_assets.catalog.suite import Suite
@@ -81,6 +82,12 @@ def related_findings(
     held = {key_of(s) for row in findings if row.build == build.build for s in row.series}
     blamed = {key_of(row) for row in verdicts if row.verdict in (Verdict.REGRESSED, Verdict.BROKEN)}
     explanations = Explainer(suite, build, verdicts, warehouse).worst_cases()
+    if void := voided(build.suite, warehouse).get(build.build):
+        note = (
+            f"{void.build} is void, by {void.by} ({void.reason}), so its verdicts count for "
+            f"nothing. `pacecar void {suite.name} {void.build} --undo` brings it back."
+        )
+        return RelatedFindings(found, note=note, explanations=explanations)
     if blamed <= held:
         return RelatedFindings(found, explanations=explanations)
     return RelatedFindings(

@@ -1,14 +1,17 @@
 """Lists a suite's builds in order, and reads their verdicts only when they are needed."""
 
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from functools import cache, partial
 
+from benchmark_assets.builds.corrections import standing_acceptances
 from benchmark_assets.builds.kinds import builds_of
 from benchmark_assets.catalog.suite import Suite
 from benchmark_assets.readers.outcomes import STATUS, Status
 from resources.grouping import grouped
 from resources.model.finding_rows import FindingSeries
 from resources.model.records import (
+    Acceptance,
     BuildKind,
     Judgement,
     Measurement,
@@ -24,7 +27,7 @@ Passes = set[tuple[str, str]]
 """This holds the tests that passed, each as its case and its dimensions in JSON."""
 
 
-def key_of(series: Judgement | FindingSeries) -> SeriesKey:
+def key_of(series: Judgement | FindingSeries | Acceptance) -> SeriesKey:
     return series.case_name, series.metric, frozenset(series.dimensions.items())
 
 
@@ -55,11 +58,31 @@ class Timeline:
         builds = builds_of(suite.name, warehouse, suite)
         nights = {row.build for row in builds if row.kind is BuildKind.NIGHT}
 
+        unaccepted = cache(partial(_unaccepted, suite.name, warehouse))
+
         def verdicts_of(key: str) -> list[Judgement]:
-            return warehouse.latest_verdicts(suite.name, key) if key in nights else []
+            # A verdict from a level that is no longer accepted must not close a finding.
+            return [
+                row.model_copy(update={"accepted": None})
+                if row.accepted is not None and key_of(row) in unaccepted()
+                else row
+                for row in (warehouse.latest_verdicts(suite.name, key) if key in nights else [])
+            ]
 
         own = [row.build for row in builds if not row.is_test]
         return cls(own, verdicts_of, partial(_passes_in, suite, warehouse))
+
+    def __contains__(self, build: str) -> bool:
+        return build in self._places
+
+    def until(self, build: str) -> "Timeline":
+        """Return the timeline as it was when `build` was the newest. It shares what was read."""
+        earlier = copy(self)
+        earlier._builds = self._builds[: self._places[build] + 1]
+        return earlier
+
+    def keys_from(self, build: str) -> Sequence[str]:
+        return self._builds[self._places[build] :]
 
     def night(self, build: str) -> Night:
         if build not in self._nights:
@@ -82,6 +105,12 @@ class Timeline:
     def after(self, build: str) -> Iterator[Night]:
         """Return up to `REACH` nights after the build, nearest first."""
         return map(self.night, self._builds[self._places[build] + 1 :][:REACH])
+
+
+def _unaccepted(suite: str, warehouse: Warehouse) -> set[SeriesKey]:
+    """Return the series whose acceptances have all been undone."""
+    standing = standing_acceptances(suite, warehouse)
+    return {*map(key_of, warehouse.rows(Acceptance, suite))} - {*map(key_of, standing)}
 
 
 def _passes_in(suite: Suite, warehouse: Warehouse, night: Night) -> Passes:

@@ -8,7 +8,7 @@ A build older than a finding's latest can only move its `first_bad` and `last_go
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from itertools import count
 
 from benchmark_assets.findings.dating import redated, traced_back
@@ -32,7 +32,7 @@ ID_LENGTH = 6
 SUITE_REMOVED = "its suite was removed from the project"
 _ENDINGS = {Sign.ACCEPTED: FindingState.ACCEPTED, Sign.GONE: FindingState.REMOVED}
 _BY_A_BUILD = (FindingState.FIXED, FindingState.REMOVED)
-_UNENDED = {"ending": None, "ended_in": "", "note": ""}
+UNENDED = {"ending": None, "ended_in": "", "note": ""}
 _FIGURES = {"change", "stable", "nightly", "threshold"}
 
 
@@ -90,7 +90,7 @@ def _with_suite(row: FindingRow) -> FindingRow:
     """Reopen the series that were closed when the suite was removed, now that it is back."""
     if all(series.note != SUITE_REMOVED for series in row.series):
         return row
-    series = (s.model_copy(update=_UNENDED) if s.note == SUITE_REMOVED else s for s in row.series)
+    series = (s.model_copy(update=UNENDED) if s.note == SUITE_REMOVED else s for s in row.series)
     return with_series(row, series)
 
 
@@ -126,7 +126,7 @@ def _follow(
     is_unlisted = series.metric == TEST and key_of(series) not in night.verdicts
     if sign is Sign.FINE and is_unlisted and not timeline.has_passed(series, night):
         sign, note = Sign.GONE, "its test was deleted, renamed or skipped"
-    series = series.model_copy(update=_UNENDED)
+    series = series.model_copy(update=UNENDED)
     step = series.step
     is_first = night.build == (step.build if step else finding.first_bad)
     if sign is Sign.BAD:
@@ -225,6 +225,10 @@ def _opened(
             and not is_under
         ):
             return with_series(row, {key_of(s): s for s in (*row.series, *series)}.values())
+    return draft.model_copy(update={"finding": unused_id(draft, findings)})
+
+
+def unused_id(row: FindingRow, taken: Container[str]) -> str:
     # From `first_bad`, so that comparisons of two bad builds at once open the same finding.
-    ids = (fingerprint(draft.suite, draft.first_bad, kind, n)[:ID_LENGTH] for n in count())
-    return draft.model_copy(update={"finding": next(i for i in ids if i not in findings)})
+    ids = (fingerprint(row.suite, row.first_bad, row.kind, n)[:ID_LENGTH] for n in count())
+    return next(i for i in ids if i not in taken)

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 
+from benchmark_assets.builds.corrections import voided
 from benchmark_assets.builds.kinds import is_night
 from benchmark_assets.catalog.suite import Suite
 from benchmark_assets.findings.attribution import assign_culprits
-from benchmark_assets.findings.ledger import current_findings, store, successor
+from benchmark_assets.findings.ledger import current_findings, restatement, store, successor
+from benchmark_assets.findings.replay import restated
 from benchmark_assets.findings.timeline import Timeline
 from benchmark_assets.findings.tracking import advance
 from resources.model.finding_rows import FindingRow
-from resources.model.records import PinnedBuild, Trial
+from resources.model.records import Origin, PinnedBuild, Trial
 from resources.warehouse.base import Warehouse
 
 _PASSES = 4
@@ -37,6 +39,24 @@ def update_findings(
     if has_new_range:
         assign_culprits(suite.name, warehouse)
     return list(stored.values())
+
+
+def restate_findings(suite: Suite, since: str, warehouse: Warehouse) -> None:
+    """Update the findings after a correction to the builds from `since` on. Calls may repeat."""
+    trials = warehouse.scan(Trial, ["build", "origin", "ended_at"], suite=suite.name)
+    by_end = trials.sort_by("ended_at").select(["build", "origin"]).to_pylist()
+    origins = {row["build"]: Origin(row["origin"]) for row in by_end}
+    # A restatement overrules a comparison that ended meanwhile, so the next pass takes that in.
+    for _ in range(_PASSES):
+        findings, timeline = current_findings(suite.name, warehouse), Timeline.of(suite, warehouse)
+        changed = restated(findings, since, timeline, origins, voided(suite.name, warehouse))
+        if not changed:
+            break
+        # Open ones first, so that a kill can't close a finding before its heir has opened.
+        changed.sort(key=lambda row: not row.state.is_open)
+        source = {"suite_file": str(suite.path)}
+        store((restatement(row.model_copy(update=source)) for row in changed), warehouse)
+    assign_culprits(suite.name, warehouse)
 
 
 def _extent(row: FindingRow) -> tuple[str, str, str, int]:

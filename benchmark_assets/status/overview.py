@@ -4,16 +4,19 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, time, timedelta
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from statistics import median_low
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 
-from benchmark_assets.builds.kinds import nights_of
+from benchmark_assets.builds.corrections import voided
+from benchmark_assets.builds.keys import IMPORTED_SUFFIX
+from benchmark_assets.builds.kinds import builds_of
 from benchmark_assets.builds.trigger_log import TriggerLog
 from benchmark_assets.catalog.suite import Suite
-from resources.model.records import PinnedBuild, Verdict
+from resources.model.correction_rows import Correction
+from resources.model.records import BuildKind, PinnedBuild, Verdict
 from resources.warehouse.base import Warehouse
 
 REACH = 30
@@ -42,21 +45,30 @@ class Overview:
     """This is the oldest of those unmeasured builds."""
     unmeasured_reason: str = ""
     """This is the commonest reason in the newest of those unmeasured builds."""
+    void_since: list[Correction] = field(default_factory=list)
+    """These made void the nights that are newer than `build`, of which nothing is known."""
 
 
 def overview_of(suite: Suite, warehouse: Warehouse, now: datetime) -> Overview:
     """Return the suite's overview, reading verdicts only back to the last measured build."""
-    own = nights_of(suite, warehouse)[::-1]
+    builds = builds_of(suite.name, warehouse, suite)[::-1]
+    own = [row for row in builds if row.kind is BuildKind.NIGHT]
+    newer = takewhile(lambda row: row.kind is not BuildKind.NIGHT, builds)
+    void = [r for r in newer if r.kind is BuildKind.VOID and not r.build.endswith(IMPORTED_SUFFIX)]
+    corrections = voided(suite.name, warehouse) if void else {}
+    void_since = [corrections[row.build] for row in void if row.build in corrections]
     log = TriggerLog(suite.name, warehouse)
     if not own:
         missed = log.events("missed")
         nights = len({row.noted_at.date() for row in missed})
-        return Overview(missing_nights=nights, missing_reason=missed[-1].reason if missed else "")
+        reason = missed[-1].reason if missed else ""
+        return Overview(missing_nights=nights, missing_reason=reason, void_since=void_since)
 
     newest = own[0]
     # A tick that finds a build which the sensor launched the evening before has missed nothing.
     seen = [row.noted_at for row in log.events("seen", newest.build)[:1]]
-    arrived = max(newest.built_at, newest.pinned_at, *seen)
+    # A void night did bring a build, so the trigger is not at fault.
+    arrived = max(*seen, *(at for row in (newest, *void) for at in (row.built_at, row.pinned_at)))
     missing = _missing_nights(suite, own[:REACH], arrived, now)
     notes = [row for row in log.events("missed") if row.noted_at > arrived] if missing else []
 
@@ -79,6 +91,7 @@ def overview_of(suite: Suite, warehouse: Warehouse, now: datetime) -> Overview:
         unmeasured_builds=len(unmeasured),
         unmeasured_since=next(reversed(unmeasured), None),
         unmeasured_reason=next(iter(unmeasured.values()), ""),
+        void_since=void_since,
     )
 
 

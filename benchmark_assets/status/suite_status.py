@@ -45,7 +45,7 @@ class SuiteStatus:
     remarks: list[str]
     """These are the remarks on the newest build's verdicts."""
     has_gaps: bool
-    """This is true if work that is not quarantined has missing nights, or was left unmeasured."""
+    """This is true if work that is not quarantined has missing or void nights, or is unmeasured."""
     unjudged: list[Unjudged]
     untracked: int
     """This many of the newest build's bad verdicts lack a finding, as after a killed comparison."""
@@ -68,6 +68,7 @@ def status_of(
     unjudged = unjudged_builds(suite, warehouse, is_under_way, now)
     is_abandoned = any(one.reason for one in unjudged)
     untracked = _untracked(suite, watched, warehouse)
+    lacks_nights = overview.missing_nights or overview.unmeasured_builds or overview.void_since
     return SuiteStatus(
         suite,
         overview,
@@ -77,10 +78,7 @@ def status_of(
         remarks=remarks_of(verdicts),
         has_gaps=any(row.verdict is Verdict.UNMEASURED for row in watched)
         or bool(untracked)
-        or (
-            is_watched
-            and bool(overview.missing_nights or overview.unmeasured_builds or is_abandoned)
-        ),
+        or (is_watched and bool(lacks_nights or is_abandoned)),
         unjudged=unjudged,
         untracked=untracked,
         slow_hosts=slow_hosts(suite, warehouse),

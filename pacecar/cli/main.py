@@ -27,6 +27,7 @@ from pacecar.cli import (
     quarantine,
     query,
     read,
+    rejudge,
     report,
     retire,
     run,
@@ -35,6 +36,7 @@ from pacecar.cli import (
     sweep,
     try_command,
     ui,
+    void,
 )
 from resources.errors import PacecarError
 
@@ -67,6 +69,7 @@ _BY_JOB: dict[str, dict[str, Callable[..., None]]] = {
         "profile": profile.profile,
     },
     "Act on a finding": {"accept": accept.accept, "quarantine": quarantine.quarantine},
+    "Correct the record": {"void": void.void, "rejudge": rejudge.rejudge},
     "Set up": {
         "init": init.init,
         "read": read.read,

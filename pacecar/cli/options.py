@@ -29,3 +29,6 @@ AgainstOption = Annotated[
         help="Compare the working tree, uncommitted work included, with its merge base with REF.",
     ),
 ]
+ByOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Who says so. By default your git or login name.")
+]

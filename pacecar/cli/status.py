@@ -15,13 +15,14 @@ def status(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Show what is broken or slow, since when, whose it is and what the last build cost.
+    """Show what is broken or slow, since when, whose it is, and what is running now.
 
-    Exits 1 on an open finding, 3 on a missing night or `unmeasured`, and 2 on a bad file.
+    Exits 1 on an open finding, 3 on a missing or void night or `unmeasured`, and 2 on a bad file.
     """
     from benchmark_assets.catalog.project import Project
     from benchmark_assets.status.suite_status import status_of
     from pacecar.cli import status_view
+    from pacecar.commands.current_runs import activity_of
     from pacecar.commands.removed import defined_suite
     from pacecar.instance import ask_under_way
     from pacecar.services import Services
@@ -52,7 +53,7 @@ def status(
         for found in quarantine.reviews((project.catalog.suites | named).values(), warehouse)
         if (not named and owner is None) or any(found.entry.fits_suite(s.name) for s in suites)
     ]
-    status_view.show(statuses, entries, faults, as_json)
+    status_view.show(statuses, entries, faults, activity_of(project), as_json)
     if faults:
         raise typer.Exit(2)
     if any(not finding.is_quarantined for one in statuses for finding in one.findings):

@@ -15,6 +15,7 @@ from benchmark_assets.status.unjudged import Unjudged
 from pacecar.cli.finding_view import details_json
 from pacecar.cli.output import console, print_json, say, table
 from pacecar.cli.verdict_view import STYLES
+from pacecar.commands.current_runs import Activity, CurrentRun
 from resources.model.records import Verdict
 from resources.text import abridged, counted, printable
 
@@ -26,10 +27,15 @@ def show(
     statuses: Sequence[SuiteStatus],
     entries: Sequence[EntryReview],
     faults: Sequence[str],
+    activity: Activity,
     as_json: bool,
 ) -> None:
     findings = sorted((f for one in statuses for f in one.findings), key=lambda f: f.place)
     problems = [*faults, *(str(entry) for entry in entries if entry.is_problem)]
+    problems += [activity.fault] if activity.fault else []
+    names = {one.suite.name for one in statuses}
+    runs = [run for run in activity.runs if run.suite in names]
+    running, queued = ([run for run in runs if run.state == s] for s in ("running", "queued"))
     if as_json:
         print_json(
             {
@@ -37,11 +43,13 @@ def show(
                 "suites": list(map(_suite_json, statuses)),
                 "quarantine": [{**e.entry.model_dump(), "state": e.state} for e in entries],
                 "problems": problems,
+                "running": list(map(asdict, running)),
+                "queued": list(map(asdict, queued)),
             }
         )
         return
     out = console()
-    if any(one.overview.build for one in statuses):
+    if any(one.overview.build or one.overview.void_since for one in statuses):
         _show_findings(findings, out)
     elif statuses:
         say(out, f"Nothing is measured yet. `pacecar run {statuses[0].suite.name}` starts.")
@@ -49,6 +57,9 @@ def show(
         out.print()
         headings = ("Suite", "Owner", "Newest build", "Date", "Verdicts", "Used")
         out.print(table(headings, map(_suite_cells, statuses)))
+    _list("Running", list(map(_run_line, running)), "", out)
+    heading = "Queued" if activity.has_daemon else "Queued, with no daemon to start them"
+    _list(heading, list(map(_run_line, queued)), "", out)
     _list("Gaps", [gap for one in statuses for gap in _gaps(one)], "magenta", out)
     slow = [_slow_host(one.suite.name, host) for one in statuses for host in one.slow_hosts]
     _list("Slow hosts", slow, "yellow", out)
@@ -98,11 +109,20 @@ def _newest_if_unjudged(one: SuiteStatus) -> Unjudged | None:
     return next((found for found in one.unjudged if found.build == one.overview.build), None)
 
 
+def _run_line(run: CurrentRun) -> str:
+    work = f"case {run.case}" if run.case else run.asset
+    what = " ".join(filter(None, (run.suite, run.build)))
+    return f"{what}, {work}, since {run.since:%Y-%m-%d %H:%M} UTC (run {run.run_id[:8]})"
+
+
 def _gaps(one: SuiteStatus) -> Iterator[str]:
     name, overview = one.suite.name, one.overview
     for found in one.unjudged:
         if found.reason:
             yield f"{name} {found.build} is unmeasured: {found.reason}"
+    for void in overview.void_since:
+        why = f"by {void.by} ({void.reason})"
+        yield f"{name} {void.build} is void, {why}, and no newer build has been measured."
     if one.untracked:
         yield (
             f"{name} {overview.build} has {counted(one.untracked, 'bad verdict')} with no finding, "
@@ -161,6 +181,7 @@ def _suite_json(one: SuiteStatus) -> dict[str, object]:
         "missing_nights": overview.missing_nights,
         "unmeasured_builds": overview.unmeasured_builds,
         "being_measured": [found.build for found in one.unjudged if not found.reason],
+        "void_since": [void.build for void in overview.void_since],
         "gaps": list(_gaps(one)),
         "remarks": one.remarks,
         "slow_hosts": list(map(asdict, one.slow_hosts)),

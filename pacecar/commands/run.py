@@ -72,9 +72,24 @@ def compare(
     return fault_in(Materializer(project, suite, instance)([partitions.COMPARISON], build))
 
 
-def update_history(project: Project, suites: Iterable[str]) -> None:
-    """Update the history after rows arrived without a run, even of suites that Dagster lacks."""
-    known = project.catalog.ready().suites
+def compare_again(project: Project, suite: Suite, builds: Sequence[str]) -> None:
+    """Judge stored builds again, oldest first, in one run. Raise unless all were judged."""
+    own, *also = builds
+    with full_disk_explained(project.home), open_instance(project) as instance:
+        instance.add_dynamic_partitions(partitions.builds_name(suite.name), [own])
+        tags = {partitions.ALSO_TAG: " ".join(also)} if also else {}
+        result = Materializer(project, suite, instance)([partitions.COMPARISON], own, tags=tags)
+    if not result.success:
+        fault = fault_in(result) or PacecarError("The comparison did not finish.")
+        raise type(fault)(f"{fault}\nRepeat the command to finish the correction.")
+
+
+def update_history(project: Project, suites: Iterable[str], loaded: Suite | None = None) -> None:
+    """Update the history after rows arrived without a run, even of suites that Dagster lacks.
+
+    `loaded` is one of the suites, which may come from a file outside the project.
+    """
+    known = project.catalog.ready().suites | ({loaded.name: loaded} if loaded else {})
     with open_instance(project) as instance:
         for name in suites:
             if name not in known:
@@ -104,10 +119,15 @@ class Materializer:
         self._suite, self._instance = suite, instance
 
     def __call__(
-        self, assets: Sequence[str], key: str | None = None, config: dict[str, Any] | None = None
+        self,
+        assets: Sequence[str],
+        key: str | None = None,
+        config: dict[str, Any] | None = None,
+        tags: dict[str, str] | None = None,
     ) -> dg.ExecuteInProcessResult:
         run_id = str(uuid.uuid4())
         process = process_tag(run_id)
+        own_tags = {CLI_TAG: process, PROCESS_TAG: process, "dagster/max_retries": "0"}
         with full_disk_explained(folder_of(self._instance)):
             return self._job.execute_in_process(
                 _QUIET | (config or {}),
@@ -115,7 +135,7 @@ class Materializer:
                 partition_key=key,
                 asset_selection=[partitions.asset_key(self._suite.name, asset) for asset in assets],
                 run_id=run_id,
-                tags={CLI_TAG: process, PROCESS_TAG: process, "dagster/max_retries": "0"},
+                tags=own_tags | (tags or {}),
                 raise_on_error=False,
             )
 

@@ -81,6 +81,8 @@ class FindingRow(Row):
     noted_at: datetime
     suite_file: str = ""
     """This file defined the suite when `build` was compared."""
+    restatements: int = 0
+    """This counts the corrections that changed it. A row with more overrules all with fewer."""
 
     @property
     def current_series(self) -> list[FindingSeries]:

@@ -87,6 +87,12 @@ def defaults(table: type[Row]) -> dict[str, Any]:
 
 # In the SQL that DuckDB and BigQuery share; `{name}` stands for a table or an earlier view.
 VIEWS = {
+    "void_builds": """
+        SELECT * FROM {corrections} WHERE kind IN ('void', 'unvoid')
+        QUALIFY ROW_NUMBER() OVER (
+            PARTITION BY suite, build ORDER BY revision DESC, noted_at DESC, id DESC) = 1
+        AND kind = 'void'
+    """,
     # It chooses among a case's attempts as `current_attempt` does for the comparison.
     "current_trials": """
         WITH launches AS (
@@ -123,12 +129,16 @@ VIEWS = {
         SELECT t.* FROM launches AS t JOIN chosen AS s
             ON s.suite = t.suite AND s.build = t.build
             AND s.case_name = t.case_name AND s.attempt = t.attempt
+        LEFT JOIN {void_builds} AS x ON x.suite = t.suite AND x.build = t.build
+        WHERE x.build IS NULL
     """,
     "current_verdicts": """
         SELECT v.*, COALESCE(b.built_at, v.judged_at) AS built_at FROM {verdicts} AS v
         LEFT JOIN {builds} AS b ON b.suite = v.suite AND b.build = v.build
         LEFT JOIN {build_kinds} AS k ON k.suite = v.suite AND k.build = v.build
+        LEFT JOIN {void_builds} AS x ON x.suite = v.suite AND x.build = v.build
         WHERE NOT COALESCE(b.is_test, FALSE) AND COALESCE(k.kind, b.kind, '') != 'experiment'
+            AND x.build IS NULL
         QUALIFY RANK() OVER (
             PARTITION BY v.suite, v.build ORDER BY v.judged_at DESC, v.comparison_id) = 1
     """,
@@ -150,7 +160,8 @@ VIEWS = {
         SELECT * FROM {findings} WHERE TRUE
         QUALIFY ROW_NUMBER() OVER (
             PARTITION BY suite, finding
-            ORDER BY state = 'accepted' DESC, revision DESC, noted_at DESC, id DESC) = 1
+            ORDER BY restatements DESC, state = 'accepted' DESC,
+                revision DESC, noted_at DESC, id DESC) = 1
     """,
     "current_bisections": """
         SELECT * FROM {bisections} WHERE TRUE
@@ -161,8 +172,10 @@ VIEWS = {
         QUALIFY ROW_NUMBER() OVER (PARTITION BY suite, isolation ORDER BY revision DESC) = 1
     """,
     "current_xlml_rows": """
-        SELECT * FROM {xlml_rows} WHERE TRUE
-        QUALIFY RANK() OVER (PARTITION BY scope ORDER BY written_at DESC, suite) = 1
+        SELECT r.* FROM {xlml_rows} AS r
+        LEFT JOIN {void_builds} AS x ON x.suite = r.suite AND x.build = r.build
+        WHERE x.build IS NULL
+        QUALIFY RANK() OVER (PARTITION BY r.scope ORDER BY r.written_at DESC, r.suite) = 1
     """,
     "job_history": """
         SELECT job_uuid AS uuid, ran_at AS timestamp, text AS owner, name AS job_name,

@@ -3,6 +3,11 @@
 import subprocess
 import sys
 
+import dagster as dg
+
+from benchmark_assets.assets.run_identity import PROCESS_TAG
+from benchmark_assets.assets.undocumented import PARTITION_TAG
+from resources.processes import this_process
 from tests.support.finding_nights import SUITE, Nights, said
 from tests.support.rows import pinned, trial
 
@@ -91,3 +96,29 @@ def test_it_loads_no_dagster(bench):
     done = subprocess.run(command, cwd=bench.folder, capture_output=True, text=True, check=False)
     assert "1 open finding" in done.stdout
     assert " dagster" not in done.stderr
+
+
+def test_running_and_queued_runs_need_no_daemon(bench):
+    bench.suite(SUITE)
+    bench.suite(SUITE.replace("bench", "other"), "other")
+    gone = subprocess.check_output(
+        [sys.executable, "-c", "from resources.processes import *; print(this_process())"],
+        text=True,
+    ).strip()
+    with bench.instance() as instance:
+        for run_id, status, asset, key, process in [
+            ("a", "STARTED", "results", "d1|default", this_process()),
+            ("b", "NOT_STARTED", "comparison", "d2", ""),
+            ("killed", "STARTED", "results", "d3|default", gone),
+            ("done", "SUCCESS", "results", "d4|default", ""),
+        ]:
+            tags = {PARTITION_TAG: key} | ({PROCESS_TAG: f"{run_id} {process}"} if process else {})
+            state, assets = dg.DagsterRunStatus[status], {dg.AssetKey(["bench", asset])}
+            instance.add_run(
+                dg.DagsterRun("job", run_id, status=state, tags=tags, asset_selection=assets)
+            )
+    found = bench.cli("status", "--json").json
+    assert [(run["build"], run["case"]) for run in found["running"]] == [("d1", "default")]
+    assert [(run["build"], run["asset"]) for run in found["queued"]] == [("d2", "comparison")]
+    assert "Queued, with no daemon to start them\n  bench d2, comparison" in bench.cli("status").out
+    assert bench.cli("status", "other", "--json").json["running"] == []

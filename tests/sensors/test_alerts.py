@@ -5,6 +5,8 @@ import dagster as dg
 import pytest
 
 import pacecar
+from benchmark_assets.builds.corrections import record_correction
+from benchmark_assets.findings.updating import restate_findings
 from resources.errors import Unavailable
 from resources.model.alert_rows import AlertRow
 from resources.model.records import now
@@ -136,6 +138,18 @@ def test_an_acceptance_closes_the_issue_though_it_makes_no_event(daemon, servers
     (issue,) = servers.github.issues
     assert issue["state"] == "closed"
     assert "by me: worth it" in issue["thread"][0]["body"]
+
+
+def test_a_correction_closes_or_reopens_though_it_makes_no_event(daemon, servers):
+    daemon.night(1, 0.2)
+    for kind in ("void", "unvoid"):
+        record_correction("bench", "d1", kind, "me", "bad fan", daemon.warehouse)
+        daemon.tick(minutes=3)  # It comes between the correction and the findings' update.
+        restate_findings(daemon.suite, "d1", daemon.warehouse)
+        daemon.tick(minutes=3)
+    first, second = servers.github.issues
+    assert (first["state"], second["state"]) == ("closed", "open")
+    assert "void by me: bad fan" in first["thread"][0]["body"]
 
 
 def test_a_quiet_tick_reads_nothing_and_a_lifted_quarantine_wakes_it(daemon, servers, monkeypatch):

@@ -5,7 +5,9 @@ from functools import partial
 import pytest
 
 from benchmark_assets.bisection.bisector import Bisector
+from benchmark_assets.bisection.evidence import stored_pairs
 from benchmark_assets.bisection.log import current_bisections
+from benchmark_assets.builds.corrections import record_correction
 from benchmark_assets.comparison.build_verdicts import judge_build, store_verdicts
 from benchmark_assets.comparison.earlier_builds import load_past
 from benchmark_assets.findings.attribution import finding_explained
@@ -176,3 +178,14 @@ def test_a_culprit_found_by_hand_is_the_open_findings(bench, registry):
     assert row.first_bad == TAGS[5]
     assert row.finding == finding.finding
     assert row.build == TAGS[-1]
+
+
+def test_a_void_night_is_no_evidence(bench, registry):
+    site = Site(bench, registry)
+    site.night(TAGS[3])
+    row = site.start()
+    assert 3 in {
+        pair.new for pair in stored_pairs(site.suite, row, site.warehouse) if not pair.step
+    }
+    record_correction("bench", TAGS[3], "void", "ops", "bad fan", site.warehouse)
+    assert all(pair.step for pair in stored_pairs(site.suite, row, site.warehouse))

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import pytest
 
+from benchmark_assets.builds.corrections import record_correction, voided
 from resources.errors import PacecarError
 from resources.model.records import Build, Measurement, Trial, XlmlRow
 from resources.warehouse import embedded
@@ -13,6 +14,7 @@ from resources.warehouse.bigquery.connection import Connection
 from resources.warehouse.embedded import EmbeddedWarehouse
 from resources.warehouse.schema import TABLES, VIEWS, columns, result_columns
 from tests.support.bigquery import bigquery_emulator, bigquery_settings, warehouse_at  # noqa: F401
+from tests.support.nights import judgement
 from tests.support.rows import START, measurement, pinned, trial
 
 AWKWARD = 'it\'s "quoted" \\ 日本語 🏁\nDROP TABLE trials; {trials}'
@@ -194,3 +196,14 @@ def test_a_scan_gives_some_columns_of_some_rows(warehouse):
     ]
     assert warehouse.scan(Trial, ["id"], suite="other").num_rows == 0
     assert warehouse.scan(Trial, ["id"], build=[]).num_rows == 0
+
+
+def test_the_views_leave_out_a_build_while_it_is_void(warehouse):
+    for key in ("b1", "b2"):
+        warehouse.append(key, [pinned(key), trial(build=key), judgement(key, 1, 1)])
+    for kind, left in (("void", ["b2"]), ("rejudge", ["b2"]), ("unvoid", ["b1", "b2"])):
+        record_correction("bench", "b1", kind, "ops", "bad fan", warehouse)
+        for view in ("results", "current_verdicts"):
+            assert ask(warehouse, f"SELECT build FROM {view} ORDER BY 1") == [(b,) for b in left]
+        void = [(row.build, row.by) for row in voided("bench", warehouse).values()]
+        assert ask(warehouse, "SELECT v.build, v.by FROM void_builds AS v") == void
