@@ -10,6 +10,7 @@ from benchmark_assets.assets import partitions
 from benchmark_assets.assets.failures import explained
 from benchmark_assets.assets.metadata import (
     Metadata,
+    check_line,
     comparison_metadata,
     summary,
     void_metadata,
@@ -124,7 +125,7 @@ def _compare(
             metadata, result = judged[build]
             context.log_event(dg.AssetMaterialization(context.asset_key, None, metadata, build))
             report_check(context, result, build)
-        _restate_newest(context, suite, quarantine, warehouse, void)
+        _restate_newest(context, suite, quarantine, warehouse, project=project, void=void)
     metadata, result = judged[own]
     return dg.MaterializeResult(metadata=metadata, check_results=[result])
 
@@ -138,7 +139,7 @@ def _check(
         check_name=CHECK,
         passed=not has_finding and Verdict.UNMEASURED not in verdicts,
         severity=dg.AssetCheckSeverity.ERROR if has_finding else dg.AssetCheckSeverity.WARN,
-        description=f"{build}: {summary(rows, quarantine)}",
+        description=check_line(f"{build}: {summary(rows, quarantine)}"),
         metadata={
             name: metadata[name]
             for name in ("verdicts", "all verdicts", "report", "quarantine", "why", "findings")
@@ -153,7 +154,7 @@ def _void_check(correction: Correction) -> dg.AssetCheckResult:
         check_name=CHECK,
         passed=False,
         severity=dg.AssetCheckSeverity.WARN,
-        description=f"{correction.build} is {why_void(correction)}",
+        description=check_line(f"{correction.build} is {why_void(correction)}"),
     )
 
 
@@ -162,6 +163,8 @@ def _restate_newest(
     suite: Suite,
     quarantine: Quarantine,
     warehouse: Warehouse,
+    *,
+    project: Project,
     void: Collection[str],
 ) -> None:
     """Report the newest build's check again, as the UI colours an asset by its last check."""
@@ -173,7 +176,8 @@ def _restate_newest(
         return
     build, instance = verdicts[0].build, context.instance
     key = dg.AssetCheckKey(context.asset_key, CHECK)
-    result = _check(build, verdicts, quarantine, {})
+    page = report_link(project, comparison_page(suite.name, build))
+    result = _check(build, verdicts, quarantine, {"report": page})
     if build == context.partition_key:
         # Checks are ordered by when their runs were made, and another may have been made since.
         is_alone = partitions.ALSO_TAG not in context.run.tags

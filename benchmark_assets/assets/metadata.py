@@ -1,6 +1,7 @@
 """Builds the metadata that the Dagster UI shows for an asset and its materializations."""
 
 import math
+import re
 import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -34,6 +35,7 @@ _REMARKS_AT_A_GLANCE = _ALARMS_AT_A_GLANCE = 3
 _TRUE_IF_VOID = ("report", "failures", "logs", "pins", "spent", "chip-hours", "cost")
 _FOLDED_FROM = 1000
 """The UI puts Markdown of this many characters behind a link."""
+_NEEDLESS_ESCAPE = re.compile(r"\\(?=: )|(?<=[A-Za-z0-9])\\(?=_[A-Za-z0-9])")
 Metadata = dict[str, dg.MetadataValue[Any]]
 
 
@@ -159,6 +161,11 @@ def _verdict_tables(rows: Sequence[Sequence[str]]) -> Metadata:
         if len(worst := markdown.table(headings, rows[:count]) + cut) < _FOLDED_FROM:
             return {"verdicts": dg.MetadataValue.md(worst), "all verdicts": whole}
     return {"verdicts": whole}
+
+
+def check_line(text: str) -> str:
+    """Escape a check's description sparingly: it is Markdown on one page, and text on others."""
+    return _NEEDLESS_ESCAPE.sub("", markdown.escape(text))
 
 
 def summary(rows: Sequence[Judgement], quarantine: Quarantine) -> str:

@@ -11,6 +11,7 @@ from functools import partial
 import dagster as dg
 
 from benchmark_assets.assets import partitions, run_identity
+from benchmark_assets.assets.metadata import check_line
 from benchmark_assets.assets.outlines import BrokenSuite
 from benchmark_assets.assets.undocumented import (
     Materialized,
@@ -29,7 +30,7 @@ _NOTICES = "invalid_suites"
 def build_stand_ins(broken: Sequence[BrokenSuite]) -> list[dg.AssetsDefinition]:
     assets = []
     for suite, spec in _specs(broken):
-        check = dg.AssetCheckSpec(CHECK, asset=spec.key, description=spec.description)
+        check = dg.AssetCheckSpec(CHECK, asset=spec.key, description="Fails until the file loads.")
         assets.append(with_code(spec, partial(_refuse, suite), set(), check=check))
     return assets
 
@@ -38,7 +39,12 @@ def failed_checks(broken: Sequence[BrokenSuite]) -> list[dg.AssetCheckEvaluation
     """Return the result of each stand-in's check, which needs no run to be known."""
     return [
         dg.AssetCheckEvaluation(
-            spec.key, CHECK, False, {}, severity=dg.AssetCheckSeverity.ERROR, description=one.error
+            spec.key,
+            CHECK,
+            False,
+            {},
+            severity=dg.AssetCheckSeverity.ERROR,
+            description=check_line(one.error),
         )
         for one, spec in _specs(broken)
     ]
@@ -47,7 +53,9 @@ def failed_checks(broken: Sequence[BrokenSuite]) -> list[dg.AssetCheckEvaluation
 def _refuse(suite: BrokenSuite, context: dg.AssetExecutionContext) -> Materialized:
     # A night that was queued is then resumed, if the file is mended in time.
     add_tag(context, run_identity.OUTAGE_TAG, context.run.run_id)
-    failed = dg.AssetCheckResult(check_name=CHECK, passed=False, description=suite.error)
+    failed = dg.AssetCheckResult(
+        check_name=CHECK, passed=False, description=check_line(suite.error)
+    )
     report_check(context, failed, None)
     raise dg.Failure(suite.error, allow_retries=False)
 

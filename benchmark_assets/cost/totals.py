@@ -10,6 +10,8 @@ from resources.launchers.target_settings import TargetBase
 from resources.model.records import Trial
 from resources.text import counted
 
+_LEAST_SHOWN = 0.01
+
 
 @dataclass(frozen=True)
 class Totals:
@@ -32,15 +34,21 @@ class Totals:
     def __str__(self) -> str:
         parts = [counted(self.trials, "trial")]
         if self.chip_hours:
-            hours = str(Amount(sum(self.chip_hours), CHIP_HOURS))
-            parts.append(self._qualified(hours, len(self.chip_hours)))
+            parts.append(self._spell({CHIP_HOURS: self.chip_hours}))
         if self.costs:
-            money = " + ".join(str(Amount(sum(c), unit)) for unit, c in sorted(self.costs.items()))
-            parts.append(f"costing {self._qualified(money, sum(map(len, self.costs.values())))}")
+            parts.append(f"costing {self._spell(self.costs)}")
         return ", ".join(parts)
 
-    def _qualified(self, amount: str, known: int) -> str:
-        return amount if known == self.trials else f"at least {amount}"
+    def _spell(self, by_unit: Mapping[str, Sequence[float]]) -> str:
+        amounts = [Amount(sum(values), unit) for unit, values in sorted(by_unit.items())]
+        if sum(map(len, by_unit.values())) != self.trials:
+            return f"at least {' + '.join(map(str, amounts))}"
+        return " + ".join(
+            f"under {amount.spell(_LEAST_SHOWN)}"
+            if 0 < amount.value < _LEAST_SHOWN
+            else str(amount)
+            for amount in amounts
+        )
 
 
 def totals_of(

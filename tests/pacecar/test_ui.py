@@ -48,6 +48,7 @@ def test_materializing_in_the_browser_ends_in_a_verdict(bench, tmp_path):
         page.goto(f"{url}/assets/bench/comparison?view=partitions&partition={build}")
         row = page.get_by_role("row", name="regressed default step_time").last
         expect(row).to_contain_text("1 s2 s+100.0%", timeout=60_000)
+        expect(page.get_by_text(f"report/suites/bench/builds/{build}.html").first).to_be_attached()
         # Dagster puts any Markdown as long as an image behind a link.
         page.get_by_role("row", name="forest plot").get_by_text("Show Markdown").click()
         plot = page.get_by_role("img", name="Forest plot")

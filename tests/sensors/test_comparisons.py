@@ -218,11 +218,11 @@ def test_comparing_an_older_build_leaves_the_check_as_the_newest_has_it(bench):
             assert "newest build is new" in shown.description
 
         def shown_after_voiding(build):
-            record_correction("bench", build, "void", "ann", "a hot machine room", bench.warehouse)
+            record_correction("bench", build, "void", "ann", "a *hot* room_2", bench.warehouse)
             result = driver.materialize("comparison", build)
             (own,) = result.get_asset_check_evaluations()
             (event,) = result.asset_materializations_for_node("bench__comparison")
-            assert own.description == f"{build} is void, by ann: a hot machine room"
+            assert own.description == rf"{build} is void, by ann: a \*hot\* room_2"
             assert (own.passed, own.severity.value) == (False, "WARN")
             assert event.metadata["verdict"].value == "void"
             page = bench.project.home / f"report/suites/bench/builds/{build}.html"
@@ -232,4 +232,5 @@ def test_comparing_an_older_build_leaves_the_check_as_the_newest_has_it(bench):
         shown = shown_after_voiding("new")
         assert shown.passed
         assert "newest build is old" in shown.description
+        assert shown.metadata["report"].value.endswith("/old.html")
         assert not shown_after_voiding("old").passed

@@ -13,13 +13,14 @@ from tests.support.finding_nights import said, verdict_rows
 def test_a_long_verdict_table_still_shows_its_worst_rows_without_a_click():
     changes = [said(0, case=f"c{n}") for n in range(40)] + [said(0.1, case="slow")]
     comparison = Comparison(verdict_rows("b1", changes), [], {})
-    totals = Totals(1, [0.0123456789], {"USD": [1.23456789]})
+    totals = Totals(1, [0.0123456789], {"USD": [0.00036512]})
     shown = comparison_metadata(comparison, None, RelatedFindings([]), totals, Quarantine())
     assert list(shown)[:3] == ["verdicts", "all verdicts", "forest plot"]
     assert len(shown["verdicts"].value) < 1000
     assert "| **regressed** | slow |" in shown["verdicts"].value
     assert shown["all verdicts"].value.count("**unchanged**") == 40
-    assert (shown["chip-hours"].value, shown["cost"].value) == (0.0123, 1.23)
+    assert (shown["chip-hours"].value, shown["cost"].value) == (0.0123, 0.000365)
+    assert shown["spent"].value == "1 trial, 0.0123 chip-hours, costing under 0.01 USD"
 
 
 def test_the_line_says_what_regressed_most_and_by_how_much():
