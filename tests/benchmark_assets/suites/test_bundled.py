@@ -43,8 +43,9 @@ def test_init_beside_a_site_file_prints_the_settings(bench):
     bench.write("pacecar.yaml", "environment: mine")
     assert "your-bucket" in bench.cli("init", "--suite", "recipes").out
     assert (bench.folder / "pacecar.yaml").read_text() == "environment: mine"
-    (notice,) = pacecar.load_definitions().resolve_all_asset_specs()
-    assert "vars.registry" in notice.description
+    specs = pacecar.load_definitions().resolve_all_asset_specs()
+    told = {spec.group_name for spec in specs if "vars.registry" in spec.description}
+    assert told == {"invalid_suites", "recipes"}
 
 
 def test_an_absent_tool_says_how_to_install_it(bench):
