@@ -167,13 +167,16 @@ def _why_withdrawn(
     if not series:
         return ""
     holders = [heir for heir in heirs if _overlap(heir, row, timeline)]
-    is_held = {*map(key_of, series)} <= {key_of(s) for heir in holders for s in heir.series}
-    if is_held and (row.state.is_open or row.build in void):
+    held = {key_of(s) for heir in holders for s in heir.series}
+    rest = [s for s in series if key_of(s) not in held]
+    if not rest and (row.state.is_open or row.build in void):
         return f"it is now part of {' and '.join(sorted(heir.finding for heir in holders))}"
-    if given := void.get(row.first_bad):
+    seen_in = sorted({s.step.build if s.step else row.first_bad for s in rest})
+    is_unseen = seen_in and void.keys() >= {*seen_in}
+    if given := void.get(seen_in[0] if is_unseen else row.first_bad):
         return f"{given.build} was made void by {given.by}: {given.reason}"
     # A first build that has since been measured without a clear result disproves nothing.
-    signs = {weigh(s, row.kind, timeline.night(row.first_bad)).sign for s in series}
+    signs = {weigh(s, row.kind, timeline.night(row.first_bad)).sign for s in rest}
     if row.state.is_open and signs.isdisjoint({Sign.UNKNOWN, Sign.BAD}):
         return f"{row.first_bad} no longer shows it, now that it was judged again"
     return ""

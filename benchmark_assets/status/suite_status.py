@@ -90,7 +90,8 @@ def _untracked(suite: Suite, verdicts: list[Judgement], warehouse: Warehouse) ->
         key_of(row) for row in verdicts if row.verdict.is_finding and row.case_name in suite.cases
     }
     findings = current_findings(suite.name, warehouse) if bad else []
-    series = (one for finding in findings for one in finding.series)
+    # A series that no build ended was withdrawn, as by a void that has since been undone.
+    series = (s for finding in findings for s in finding.series if s.ended_in or not s.ending)
     return len(bad - {key_of(one) for one in series if one.ending is not FindingState.FIXED})
 
 

@@ -76,6 +76,13 @@ def test_a_finding_outlasts_a_correction_that_disproves_nothing(record):
     assert record.told == ["d2>d3-d3 new"]
 
 
+def test_status_is_not_green_when_undoing_a_void_was_cut_short(bench, record):
+    record.live(0, said(0.2, "default"))
+    record.correct("void", "d2")
+    record_correction("bench", "d2", "unvoid", "ops", "", record.warehouse)
+    assert bench.cli("status").code == 3
+
+
 def test_acceptances_outlast_a_void_and_cover_no_worse_level(record):
     record.live(0, 0.1, 0.1, 0.4)
     record.accept("d2")
