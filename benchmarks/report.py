@@ -4,6 +4,7 @@ Usage: python benchmarks/report.py [SUITES], to spread the series over several s
 """
 
 import resource
+import shutil
 import sys
 import tempfile
 import time
@@ -14,6 +15,8 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from benchmark_assets.catalog.project import Project
 from benchmark_assets.findings.updating import update_findings
@@ -23,6 +26,8 @@ from benchmark_assets.report.site import write_report
 from pacecar.services import Services
 from resources.model.records import Build, Judgement, Measurement, PinnedBuild, Trial
 from resources.warehouse.base import Batch
+from resources.warehouse.compaction import Compaction
+from resources.warehouse.embedded import EmbeddedWarehouse
 
 NIGHTS, SERIES, CASES, ROUNDS, STEPS = 365, 2000, 5, 2, 100
 INCIDENTS, NIGHTS_WITH_FINDINGS, NIGHTS_WITH_TRIALS = 10, 20, 15
@@ -103,12 +108,26 @@ def fill(folder: Path, suites: int) -> None:
         (folder / f"suites/year{number}.yaml").write_text(SUITE)
     project = Project(folder)
     warehouse = Services(project).warehouse
-    for suite in project.catalog.suites.values():
-        for night, (build, batches) in enumerate(nights(suite.name, SERIES // suites)):
-            warehouse.append_all(batches)
-            if night >= NIGHTS - NIGHTS_WITH_FINDINGS:
-                update_findings(suite, build, [trial(build, "part=0", 1, "stable")], warehouse)
-        store(survey(warehouse, suite.name), warehouse)
+    suite, *others = project.catalog.suites.values()
+    for night, (build, batches) in enumerate(nights(suite.name, SERIES // suites)):
+        warehouse.append_all(batches)
+        if night >= NIGHTS - NIGHTS_WITH_FINDINGS:
+            update_findings(suite, build, [trial(build, "part=0", 1, "stable")], warehouse)
+    store(survey(warehouse, suite.name), warehouse)
+    root = project.home / "warehouse"
+    if others:
+        EmbeddedWarehouse(root).compact(Compaction())
+    for other in others:
+        copy_suite(root / suite.name, root / other.name)
+
+
+def copy_suite(old: Path, new: Path) -> None:
+    """Copy a suite's rows under another name. Storing 200 suites night by night takes too long."""
+    for file in shutil.copytree(old, new).rglob("*.parquet"):
+        rows = pq.read_table(file)
+        if (place := rows.schema.get_field_index("suite")) >= 0:
+            rows = rows.set_column(place, rows.field(place), pa.repeat(new.name, len(rows)))
+            pq.write_table(rows, file, write_page_checksum=True)
 
 
 def loading(project: Project) -> str:

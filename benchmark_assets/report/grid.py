@@ -14,7 +14,6 @@ from benchmark_assets.report.source import RECENT, Source
 from benchmark_assets.status.overview import Overview, overview_of
 from benchmark_assets.status.unjudged import unjudged_builds
 from resources.config.amounts import CHIP_HOURS, Amount
-from resources.model.records import BuildKind
 from resources.text import counted
 
 _DAY = timedelta(days=1)
@@ -63,7 +62,6 @@ class GridRow:
 def grid_row(source: Source, tallies: Mapping[str, Tally], now: datetime) -> GridRow:
     suite = source.suite
     overview = overview_of(suite, source.warehouse, now) if suite else Overview()
-    overview = _without_void_nights(overview, source)
     unjudged = unjudged_builds(suite, source.warehouse, source.is_under_way, now) if suite else []
     reasons = {one.build: one.reason for one in unjudged}
     cells = [_with_reason(c, reasons, source) for c in _cells(source, tallies, overview)]
@@ -122,15 +120,6 @@ def unreadable_row(source: Source, reason: str) -> GridRow:
     )
 
 
-def _without_void_nights(overview: Overview, source: Source) -> Overview:
-    """Take from the missing nights those that did bring a build, which was voided."""
-    if not (since := overview.built_at):
-        return overview
-    days = {source.builds[key].built_at.date() for key in source.voided.keys() & source.builds}
-    void = sum(day > since.date() for day in days)
-    return replace(overview, missing_nights=max(0, overview.missing_nights - void))
-
-
 def _with_reason(cell: Cell, reasons: Mapping[str, str], source: Source) -> Cell:
     """Return the cell as `unmeasured` if no verdict is on its way, unless it shows a bad one."""
     key, reason = cell.build, reasons.get(cell.build)
@@ -142,8 +131,7 @@ def _with_reason(cell: Cell, reasons: Mapping[str, str], source: Source) -> Cell
 
 
 def _cells(source: Source, tallies: Mapping[str, Tally], overview: Overview) -> Iterator[Cell]:
-    kinds = (BuildKind.NIGHT, BuildKind.VOID)
-    builds = [row for row in source.builds.values() if row.kind in kinds][-2 * RECENT :]
+    builds = [source.builds[key] for key in source.nights[-2 * RECENT :]]
     days = [build.built_at.date() for build in builds]
     is_triggered = source.suite and source.suite.has_trigger
     # A night is missing only on a day of the week on which the suite usually runs.

@@ -125,7 +125,7 @@ class Histories:
                 "name": f"{one.case_name} · {series_name(one.metric, one.dimensions)}",
                 "state": self.state(key, one.case_name).name,
                 "cells": [
-                    *_figures(one),
+                    *self._figures(one),
                     one.stretches[-1].builds[-1] if one.stretches else "never",
                     len(self._changes.get(key, [])) or "",
                 ],
@@ -171,13 +171,26 @@ class Histories:
             {
                 "size": size,
                 "id": (key := _id(one)),
-                **dict(zip(("stable", "nightly", "change"), _latest(one), strict=True)),
+                **dict(zip(("stable", "nightly", "change"), self._latest(one), strict=True)),
                 "state": self.state(key, one.case_name).name,
-                "cells": _figures(one),
+                "cells": self._figures(one),
             }
             for size, one in sweep.members
         ]
         return {"along": sweep.along, "peaks": sweep.peaks, "points": points}
+
+    def _latest(self, series: Series) -> list[float | None]:
+        """Return the last values of stable and nightly, and the change if it is last night's."""
+        if not series.stretches:
+            return [None] * 3
+        last = series.stretches[-1]
+        change = last.change[-1] if last.builds[-1] == self._states.build else math.nan
+        ends = map(float, (last.stable[-1], last.nightly[-1], change))
+        return [value if math.isfinite(value) else None for value in ends]
+
+    def _figures(self, series: Series) -> list[str]:
+        stable, nightly, change = self._latest(series)
+        return [quantity(stable, series.unit), quantity(nightly, series.unit), percent(change)]
 
     def _current(self) -> list[Series]:
         """Return the series in each case's newest build, so that sweeps omit dropped sizes."""
@@ -230,20 +243,6 @@ def _order(series: Series) -> list[tuple[str, float]]:
     """Return a key that sorts by name, with the numbers in a name by their values."""
     parts = _NUMBER.split(f"{series.case_name} {series_name(series.metric, series.dimensions)}")
     return list(zip(parts[::2], map(float, [*parts[1::2], 0]), strict=True))
-
-
-def _latest(series: Series) -> list[float | None]:
-    """Return stable, nightly and the change, in the last build that had a value."""
-    if not series.stretches:
-        return [None] * 3
-    last = series.stretches[-1]
-    ends = (float(values[-1]) for values in (last.stable, last.nightly, last.change))
-    return [value if math.isfinite(value) else None for value in ends]
-
-
-def _figures(series: Series) -> list[str]:
-    stable, nightly, change = _latest(series)
-    return [quantity(stable, series.unit), quantity(nightly, series.unit), percent(change)]
 
 
 def _short(values: Values) -> Sequence[float]:

@@ -162,8 +162,7 @@ def _write_suite(
     findings = findings_of(name, project, source.warehouse, at)
     bisections = current_bisections(name, source.warehouse)
     others = [key for key in source.builds if key not in own and key not in source.voided]
-    nights = [key for key in source.builds if key in own or key in source.voided]
-    in_detail = {*source.own[-RECENT:], *nights[-RECENT:], *others[-_OTHERS_IN_DETAIL:]}
+    in_detail = {*source.own[-RECENT:], *source.nights[-RECENT:], *others[-_OTHERS_IN_DETAIL:]}
     source.trials(sorted(in_detail))  # In one query.
 
     tallies, newest = {}, None

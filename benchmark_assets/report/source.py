@@ -7,6 +7,7 @@ from datetime import datetime
 from functools import cached_property
 
 from benchmark_assets.builds.corrections import corrections_of, voided
+from benchmark_assets.builds.keys import IMPORTED_SUFFIX
 from benchmark_assets.builds.kinds import builds_of
 from benchmark_assets.builds.trigger_log import TriggerLog
 from benchmark_assets.catalog.quarantine import Quarantine
@@ -50,7 +51,11 @@ class Source:
                 PinnedBuild.model_validate({"id": "", "kind": BuildKind.NIGHT} | unpinned | dates),
             )
         ordered = sorted(found.values(), key=lambda row: row.order)
-        return {row.build: row for row in ordered if row.kind is not BuildKind.IMPORT}
+        return {
+            row.build: row
+            for row in ordered
+            if row.kind is not BuildKind.IMPORT and not row.build.endswith(IMPORTED_SUFFIX)
+        }
 
     @cached_property
     def corrections(self) -> list[Correction]:
@@ -65,6 +70,12 @@ class Source:
     def own(self) -> list[str]:
         """Return the builds that are not tests, experiments or bisection steps, oldest first."""
         return [key for key, row in self.builds.items() if row.kind is BuildKind.NIGHT]
+
+    @cached_property
+    def nights(self) -> list[str]:
+        """Return the suite's own builds and the void ones among them, oldest first."""
+        kinds = (BuildKind.NIGHT, BuildKind.VOID)
+        return [key for key, row in self.builds.items() if row.kind in kinds and not row.is_test]
 
     @cached_property
     def recent_trials(self) -> list[Trial]:

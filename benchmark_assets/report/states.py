@@ -28,7 +28,7 @@ class State:
 class States:
     def __init__(self, newest: Judged | None, findings: Sequence[FindingRow], row: GridRow) -> None:
         """`newest` is the suite's newest night that has verdicts."""
-        self._build = newest.build if newest else ""
+        self.build = newest.build if newest else ""
         self._rows: dict[str, tuple[str, str]] = {}
         self.notable: dict[str, Key] = {}
         """These series are not `unchanged` in that night. Some may never have had a value."""
@@ -44,11 +44,11 @@ class States:
             ),
             lambda pair: series_id(pair[1].case_name, pair[1].metric, pair[1].dimensions),
         )
-        cells = [cell for cell in row.cells if cell.state not in ("pending", "void")][-1:]
+        cells = [cell for cell in row.cells if cell.state != "pending"][-1:]
         self._silence = "".join(
             cell.title
             for cell in cells
-            if cell.state == "missing" or (cell.state == "unmeasured" and not cell.count)
+            if cell.state in ("missing", "void") or (cell.state == "unmeasured" and not cell.count)
         )
 
     def _read(self, newest: Judged) -> None:
@@ -68,8 +68,8 @@ class States:
     def of(self, key: str, case_name: str) -> State:
         own = key if key in self._rows else self._stops.get(case_name, key)
         name, reason = self._rows.get(own, ("unmeasured", "it has no verdict there"))
-        says = f"{name.capitalize()} in {self._build}" + (f": {reason}" if reason else "")
-        if not self._build:
+        says = f"{name.capitalize()} in {self.build}" + (f": {reason}" if reason else "")
+        if not self.build:
             says = "No night has judged it"
         held = [pair for one in dict.fromkeys((own, key)) for pair in self._findings.get(one, [])]
         still_open = [finding for finding, one in held if not one.ending]
@@ -90,5 +90,5 @@ class States:
     ) -> FindingRow | None:
         """Return the accepted finding that explains the state, though it came after the verdict."""
         newest = max((finding for finding, _ in held), key=lambda f: f.noted_at, default=None)
-        is_covered = newest and name == Verdict.REGRESSED and newest.build == self._build
+        is_covered = newest and name == Verdict.REGRESSED and newest.build == self.build
         return newest if name == ACCEPTED or is_covered else None

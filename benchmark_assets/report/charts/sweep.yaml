@@ -30,7 +30,7 @@ layer:
           format: ",~r"
           labelOverlap: greedy
           labelSeparation: 10
-      y: {field: value, type: quantitative, axis: {title: {expr: unit}, tickCount: 5, minExtent: 50}}
+      y: {field: value, type: quantitative, axis: {title: {expr: unit}, tickCount: 5, minExtent: 62}}
     layer:
       - mark: {type: line, strokeWidth: 1.8}
         encoding:

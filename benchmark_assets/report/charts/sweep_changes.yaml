@@ -29,10 +29,14 @@ layer:
       y:
         field: change
         type: quantitative
-        # Without a least span, noise would look as tall as a regression.
-        scale: {domain: {unionWith: [-0.05, 0.05]}, padding: 16, nice: false}
-        axis: {title: change, tickCount: 4, minExtent: 50, format: "+~%"}
+        scale: {padding: 16, nice: false}
+        axis: {title: change, tickCount: 4, minExtent: 62, format: "+~%"}
     layer:
+      # Without a least span, noise would look as tall as a regression.
+      - mark: {type: rule, opacity: 0}
+        encoding:
+          y: {datum: -0.05, type: quantitative}
+          y2: {datum: 0.05}
       - mark: {type: rule, strokeWidth: 3, color: {expr: datum.colour}}
         encoding:
           y2: {datum: 0}

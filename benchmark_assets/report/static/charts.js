@@ -52,7 +52,11 @@ function draw(id, datasets, params = {}, { scale = {}, xs, act } = {}) {
   spec.layer = spec.layer.filter(({ data }) => !data || datasets[data.name].length);
   const embed = async (earlier) => {
     earlier?.finalize();
+    const label = target.ariaLabel;
     const result = await vegaEmbed(target, spec, { renderer: "svg", actions: false });
+    // To a screen reader the chart is one labelled image, and not hundreds of nameless marks.
+    Object.assign(target, { role: "img", ariaLabel: label });
+    $("svg", target).ariaHidden = "true";
     if (act) followPointer(target, result.view, xs, act);
     return result;
   };
@@ -116,7 +120,9 @@ function buildPicker(places, points, builds, unit) {
     drawn.get("history").then(({ view }) => view.signal("chosen", place).runAsync());
   };
   slider.oninput = () => choose(places[slider.value]);
-  slider.onkeydown = ({ key }) => key === "Enter" && $("#picked a")?.click();
+  slider.onkeydown = ({ key }) => {
+    if (key === "Enter") $("#picked a")?.click();
+  };
   return choose;
 }
 

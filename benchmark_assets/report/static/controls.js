@@ -119,7 +119,8 @@ function showCards(list, fits = () => true) {
 }
 
 function cardItem(card) {
-  return { text: `${card.textContent} ${card.dataset.search}`, facets: JSON.parse(card.dataset.facets) };
+  const { name, search, facets } = card.dataset;
+  return { name, text: `${card.textContent} ${search}`, facets: JSON.parse(facets) };
 }
 
 $$("tbody").forEach(labelCells);

@@ -21,6 +21,7 @@ function showFoundSeries(index) {
       text: `${suite} · ${name}`,
       facets: { ...suites.get(suite), verdict: [state] },
       page: `suites/${suite}/series.html#id=${id}`,
+      suite,
       state,
       change,
     })),
@@ -40,6 +41,8 @@ function searchSeries(fits) {
     return;
   }
   const found = search.series.filter(fits);
+  const suites = new Set(found.map(({ suite }) => suite));
+  showCards($(".grid"), (item) => suites.has(item.name) || fits(item));
   const count = found.length.toLocaleString("en");
   say(found.length > MOST_FOUND ? `the worst ${MOST_FOUND} of ${count}` : `${count} found`);
   $(".card", section).hidden = !found.length;

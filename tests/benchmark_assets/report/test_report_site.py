@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from benchmark_assets.builds.corrections import record_correction
 from benchmark_assets.findings.updating import update_findings
 from benchmark_assets.report import links
 from benchmark_assets.report.logs import MOST_BYTES
@@ -173,6 +174,22 @@ def test_the_grid_shows_the_nights_without_a_build(bench):
     ok, missing = "unchanged", "missing"
     assert grid(front) == [ok, missing, ok, ok, ok, missing, ok, missing, missing]
     assert "No build for 2 nights" in front.read_text()
+
+
+def test_a_void_night_is_not_missing_and_does_not_count_as_the_newest(bench):
+    nights = Nights(bench)
+    bench.suite(SUITE + "trigger: {cron: '0 2 * * *'}")
+    for day, change in ((4, 0), (5, 0.2), (6, 0)):
+        nights.judge(day, change, pinned_at=START + timedelta(days=day))
+    record_correction("bench", "d6", "void", "operator", "bad host", bench.warehouse)
+
+    front = written(bench, day=6)
+
+    assert grid(front) == ["unchanged", "regressed", "void"]
+    assert "d6 was voided by operator: bad host" in front.read_text()
+    assert "No build for" not in front.read_text()
+    assert '"regressed"' in (front.parent / links.SEARCH_INDEX).read_text()
+    assert grid(written(bench, day=7))[2:] == ["void", "missing"]
 
 
 def test_quarantined_work_is_shown_but_is_no_alarm(bench):
