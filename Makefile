@@ -1,13 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PACKAGES := pacecar sensors benchmark_assets resources
-ON_THIS_MACHINE := not cluster and not workload and not upstream
+ON_THIS_MACHINE := not cluster and not slurm and not workload and not upstream
 # Those that need no cluster. docs/reference/performance.md has the others.
 BENCHMARKS := overhead try_start sensor_tick alert_tick readers tpu_latency verdicts bisection isolation change_points \
 	lockstep report warehouse slow_warehouse fleet backfill slow_hosts curves profiles
 
-.PHONY: install compiled demo ui test test-slow test-outside-data test-workloads test-cluster lint \
-	check-upstreams benchmarks docs pins schemas
+.PHONY: install compiled demo ui test test-slow test-outside-data test-workloads test-cluster \
+	test-slurm lint check-upstreams benchmarks docs pins schemas
 
 install: .venv/installed
 
@@ -44,6 +44,10 @@ test-workloads: install
 
 test-cluster: compiled
 	$(BIN)/pytest --numprocesses 2 --dist worksteal -m 'cluster and not workload and not upstream'
+
+# One at a time, as they preempt jobs and crash nodes.
+test-slurm: compiled
+	$(BIN)/pytest -m slurm tests/resources/launchers/slurm
 
 check-upstreams: install
 	@test -d "$(UPSTREAMS)" || { echo "Name the folder of checkouts: UPSTREAMS=..." >&2; exit 2; }

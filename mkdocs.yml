@@ -40,6 +40,7 @@ nav:
           - how-to/helm.md
           - how-to/tpu-vm.md
           - how-to/ssh.md
+          - how-to/slurm.md
           - how-to/registries.md
       - Run it regularly:
           - how-to/triggers.md
@@ -85,6 +86,7 @@ nav:
           - reference/kubernetes.md
           - reference/helm.md
           - reference/tpu-vm.md
+          - reference/slurm.md
           - reference/registries.md
       - Results:
           - reference/warehouse.md

@@ -5,20 +5,25 @@ from benchmark_assets.readers.records import Metric, Readings, lines_of
 from benchmark_assets.readers.registry import Format
 from benchmark_assets.readers.spec import ReadSpec
 from resources.errors import PacecarError, Unavailable
+from resources.launchers.archives import pack, unpack
 from resources.launchers.base import (
     STRICT_SHELL,
     Diagnosis,
     Ended,
     Launcher,
     Leftover,
+    OutputsTooLarge,
     Placement,
     Request,
     Running,
     Status,
     TargetUnreachable,
     Waiting,
+    diagnosed,
 )
-from resources.launchers.logs import TrialLog
+from resources.launchers.exit_codes import explain_exit
+from resources.launchers.host_scripts import install_script, launch_script, shown_scripts
+from resources.launchers.logs import LogCursor, TrialLog
 from resources.launchers.machine_readings import machine_script
 from resources.launchers.target_settings import LaunchContext, TargetBase
 from resources.model.records import Outcome
@@ -36,10 +41,12 @@ __all__ = [
     "LaunchContext",
     "Launcher",
     "Leftover",
+    "LogCursor",
     "Message",
     "Metric",
     "Notifier",
     "Outcome",
+    "OutputsTooLarge",
     "PacecarError",
     "Placement",
     "ReadSpec",
@@ -57,7 +64,14 @@ __all__ = [
     "Undelivered",
     "UrlVariable",
     "Waiting",
+    "diagnosed",
+    "explain_exit",
+    "install_script",
+    "launch_script",
     "lines_of",
     "machine_script",
+    "pack",
     "parse_object",
+    "shown_scripts",
+    "unpack",
 ]

@@ -132,8 +132,16 @@ def _checked_target(name: str, builds: Builds, site: Site) -> Target:
     if isinstance(target, BrokenTarget):
         raise Conflict("target", f"{name} can't be used. {target.fault}")
     for channel, build in builds.channels().items():
-        if target.runs_images and not build.image:
+        if target.runs_images and not (build.image or target.installs_builds):
             raise Conflict("target", f"{name} runs images. Give the {channel} build an `image`.")
+        if (
+            (build.pip or build.git)
+            and build.image
+            and target.runs_images
+            and target.installs_builds
+        ):
+            what = f"{channel} has an `image`, so it can't have `pip` or `git`"
+            raise Conflict("target", f"{what}. Put them in the image.")
         if (build.pip or build.git) and not target.installs_builds:
             what = f"{channel} can't have `pip` or `git`"
             if target.runs_images:

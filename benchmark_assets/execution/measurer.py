@@ -23,6 +23,7 @@ from resources.storage.artifacts import Artifacts
 from resources.warehouse.base import Warehouse
 
 _WORTH_RETRYING = (Outcome.PREEMPTED, Outcome.LOST)
+_MARGIN = 1.1
 _Launched = tuple[list[tuple[PlannedTrial, Launch]], Placement]
 
 
@@ -150,6 +151,8 @@ class Measurer:
     def _run_round(self, number: int) -> bool:
         """Run a round; say if it passed. Both channels run, to tell `broken` from `failing`."""
         faults = 0
+        if not self._evidence(number):
+            self._lifecycle.release_unless_kept_for(_MARGIN * self._longest_round_s())
         while pending := self._pending(number):
             if is_profiled(number) and not _all_passed(self._evidence(number)):
                 return False  # A profile of one build alone explains nothing.
@@ -165,6 +168,12 @@ class Measurer:
             self._progress.warn(f"Trying again after {fault.channel} {describe_ending(fault)}")
             self._lifecycle.release()
         return _all_passed(self._evidence(number))
+
+    def _longest_round_s(self) -> float:
+        """Return how long a round may take, going by the trials so far. Without any, return 0."""
+        ran = (trial for trial in self._trials if trial.outcome.is_evidence)
+        spans_s = [(trial.ended_at - trial.started_at).total_seconds() for trial in ran]
+        return max(spans_s, default=0) * len(self._channels)
 
     def _in_lockstep(self, number: int) -> bool:
         """Say whether the builds take turns. In a trace, the other's turn would look idle."""

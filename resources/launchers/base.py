@@ -1,5 +1,6 @@
 """Defines the interface between the lifecycle and a backend."""
 
+import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -188,7 +189,7 @@ def diagnosed(
 
 
 class Launcher(ABC):
-    """Runs one case's trials on a target. Only `pause` waits for something to change."""
+    """Runs one case's trials on a target. Only `pause` and `review` may wait for long."""
 
     keeps_machines: ClassVar[bool]
     """This says whether files outlast a trial. If so, each script is submitted on its own."""
@@ -206,6 +207,10 @@ class Launcher(ABC):
     def acquire(self, request: Request) -> Status:
         """Ask for hardware. This is called repeatedly until it returns `Running` or `Ended`."""
         return Running()
+
+    def time_left_s(self) -> float:
+        """Return how long the acquired hardware can still be kept."""
+        return math.inf
 
     def install_script(self, request: Request) -> str:
         """Return the script that installs a build on machines that are kept."""
@@ -225,6 +230,10 @@ class Launcher(ABC):
     def pause(self) -> None:
         """Wait until it is worth asking again."""
         time.sleep(0.2)
+
+    def review(self, request: Request, ended: Ended) -> Ended:
+        """Return what to store for a failure or a timeout, which may be the target's fault."""
+        return ended
 
     @abstractmethod
     def collect(self, request: Request, folder: TrialFolder) -> None:

@@ -146,6 +146,12 @@ class Lifecycle:
         self._acquired, self.acquired_at = True, now()
         return None
 
+    def release_unless_kept_for(self, seconds: float) -> None:
+        """Give back hardware that would be taken away sooner, so that the next trial gets more."""
+        if self._acquired and self.launcher.time_left_s() < seconds:
+            self._watcher.note("Too little time is left for a round, so it waits for new hardware")
+            self.release()
+
     def release(self) -> None:
         self._acquired = False
         self._prepared.clear()
@@ -277,6 +283,8 @@ class Lifecycle:
             return
         if request.lockstep and not execution.pauses and status.outcome is Outcome.SUCCEEDED:
             status = replace(status, outcome=Outcome.FAILED, reason=_TOOK_NO_TURNS)
+        if status.outcome.blames_workload:
+            status = self.launcher.review(request, status)
         if status.unreachable:
             self._hand_over_if_retried(TargetUnreachable(status.reason))
         execution.ended = ended = self._collect(request, execution.folder, status)

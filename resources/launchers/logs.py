@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import IO, TextIO
 
@@ -28,6 +28,27 @@ class Watcher:
 
     def output(self, rank: int, line: str) -> None:
         """Report a line of a worker's output."""
+
+
+class LogCursor:
+    """Cuts a log into lines, and knows where to go on after a broken connection."""
+
+    def __init__(self, write: Callable[[bytes], None]) -> None:
+        self.offset = 0
+        self._write, self._rest = write, b""
+
+    def feed(self, chunk: bytes) -> None:
+        self.offset += len(chunk)
+        *lines, self._rest = (self._rest + chunk).split(b"\n")
+        for line in lines:
+            self._write(line + b"\n")
+        if len(self._rest) > MAX_LINE_BYTES:
+            self.flush()
+
+    def flush(self) -> None:
+        if self._rest:
+            self._write(self._rest)
+        self._rest = b""
 
 
 class TrialLog:

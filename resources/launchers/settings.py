@@ -16,6 +16,7 @@ LAUNCHERS = Plugins[type[TargetBase]](
         "helm": "resources.launchers.helm.settings:HelmTarget",
         "tpu_vm": "resources.launchers.tpu_vm.settings:TpuVmTarget",
         "ssh": "resources.launchers.ssh.settings:SshTarget",
+        "slurm": "resources.launchers.slurm.settings:SlurmTarget",
     },
 )
 

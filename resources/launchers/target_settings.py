@@ -36,7 +36,7 @@ class LaunchContext(NamedTuple):
 
 class TargetBase(Section):
     runs_images: ClassVar[bool] = False
-    """This is true if builds come as images."""
+    """This is true if builds can be images. Without `installs_builds`, they must be."""
     installs_builds: ClassVar[bool] = False
     """This is true if the launcher installs a build's `pip` and `git` on the machines."""
     installs_over_images: ClassVar[bool] = False

@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-from contextlib import contextmanager
 
 import dagster as dg
 import pytest
@@ -12,13 +11,13 @@ import yaml
 from benchmark_assets.assets.run_identity import PROCESS_TAG
 from benchmark_assets.bisection.log import current_bisections
 from benchmark_assets.isolation.log import current_isolations
-from pacecar.instance import dagster_environment
 from resources.model.records import now
 from tests.support.cluster import cluster  # noqa: F401
+from tests.support.daemon import daemon
 from tests.support.image_project import day
 from tests.support.python_images import add_index_pages, host_python_pod, venv_layer
 from tests.support.toy_packages import write_releases
-from tests.support.workbench import eventually, stop
+from tests.support.workbench import eventually
 
 # ruff: noqa: F811
 pytestmark = [pytest.mark.cluster, pytest.mark.slow]
@@ -57,21 +56,6 @@ def set_up(bench, cluster, rounds, more="", **target):
 
     push("stable")
     return push
-
-
-@contextmanager
-def daemon(bench):
-    folder, env = dagster_environment(bench.project)
-    bench.instance().dispose()
-    env["DAGSTER_EVENT_LOG_CONSUMER_DAEMON_INTERVAL_SECONDS"] = "1"
-    process = bench.start("dagster-daemon", "run", "-w", "workspace.yaml", cwd=folder, env=env)
-    try:
-        yield process
-    except BaseException:
-        print(process.log.read_text()[-5000:])
-        raise
-    finally:
-        stop(process)
 
 
 def verdict_on(bench, build):
@@ -136,7 +120,8 @@ def test_of_five_packages_in_a_new_image_the_daemon_names_the_slow_one(bench, cl
     more = "    isolate: true"
     push = set_up(bench, cluster, 2, more, index_url=index.as_uri(), pod=host_python_pod(index))
     path = bench.project.suite("bench").path
-    add_up = f"STEP=$(python -c 'print(1 + sum(float(__import__(n).VERSION) for n in {json.dumps(names)}))')"
+    versions = f"float(__import__(n).VERSION) for n in {json.dumps(names)}"
+    add_up = f"STEP=$(python -c 'print(1 + sum({versions}))')"
     path.write_text(path.read_text().replace('sleep "${PAUSE:-0}"', add_up))
     for tag, version in (("stable", "1.0"), (day(0), "2.0")):
         layer = venv_layer(tmp_path / tag, index, [f"{name}=={version}" for name in names])

@@ -4,6 +4,7 @@ import json
 import urllib.request
 from contextlib import contextmanager, suppress
 
+from pacecar.instance import dagster_environment
 from tests.support.workbench import eventually, free_port, stop
 
 
@@ -23,6 +24,21 @@ def dagster_ui(bench, *command, **options):
         yield url
     except BaseException:
         print(process.log.read_text()[-3000:])
+        raise
+    finally:
+        stop(process)
+
+
+@contextmanager
+def daemon(bench):
+    folder, env = dagster_environment(bench.project)
+    bench.instance().dispose()
+    env["DAGSTER_EVENT_LOG_CONSUMER_DAEMON_INTERVAL_SECONDS"] = "1"
+    process = bench.start("dagster-daemon", "run", "-w", "workspace.yaml", cwd=folder, env=env)
+    try:
+        yield process
+    except BaseException:
+        print(process.log.read_text()[-5000:])
         raise
     finally:
         stop(process)

@@ -27,6 +27,10 @@ class Repository(WorkingTree):
         return GitSpec.model_construct(repository=str(self.root), ref=ref, name=self.name)
 
 
+def names_image(refs: Refs) -> bool:
+    return any(_IMAGE.fullmatch(ref) for own in refs.values() for ref in own)
+
+
 def image_builds(refs: Refs) -> dict[Channel, BuildSpec]:
     """Return builds of images. A bare tag is one of the first image that is named in full."""
     named = (ref for own in refs.values() for ref in own if not ASSIGNMENT.fullmatch(ref))
@@ -85,7 +89,7 @@ def _package(ref: str, required: Sequence[str], flag: str) -> str:
     if _IMAGE.fullmatch(ref):
         raise PacecarError(
             f"--{flag} {ref} is an image, which this target can't run. Add --target with a "
-            "kubernetes target from pacecar.yaml."
+            "kubernetes or slurm target from pacecar.yaml."
         )
     if ref and is_version(ref) and not required:
         raise PacecarError(f"--{flag} {ref} is a version of no package. Write NAME=={ref}.")

@@ -15,7 +15,13 @@ from benchmark_assets.catalog.build_spec import BuildSpec
 from benchmark_assets.catalog.metric_spec import WALL_TIME
 from benchmark_assets.readers.registry import AUTO
 from pacecar.commands.ad_hoc import script
-from pacecar.commands.ad_hoc.refs import Refs, Repository, image_builds, installed_builds
+from pacecar.commands.ad_hoc.refs import (
+    Refs,
+    Repository,
+    image_builds,
+    installed_builds,
+    names_image,
+)
 from resources.errors import PacecarError
 from resources.launchers.settings import Target
 from resources.model.records import Channel
@@ -70,7 +76,7 @@ class AdHocSuite:
 
     @cached_property
     def _builds(self) -> dict[Channel, BuildSpec]:
-        if self.target.runs_images:
+        if self.target.runs_images and (not self.target.installs_builds or names_image(self.refs)):
             return image_builds(self.refs)
         builds = installed_builds(self.refs, self.extras, self._repository, bool(self.against))
         if self.against and self._repository:

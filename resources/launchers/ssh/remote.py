@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from resources.launchers.base import Launcher, Request, Status
+from resources.launchers.host_scripts import install_script, shown_scripts
 from resources.launchers.logs import TrialLog
 from resources.launchers.ssh.event_loop import run, together
 from resources.launchers.ssh.link import Link, Login
-from resources.launchers.ssh.scripts import install_script
 from resources.launchers.ssh.settings import RemoteTarget
 from resources.launchers.ssh.step import Step
-from resources.secrets import Masker, masked
 from resources.storage.artifacts import TrialFolder
 
 Target = TypeVar("Target", bound=RemoteTarget)
@@ -50,19 +49,7 @@ class RemoteLauncher(Launcher, Generic[Target]):
         return {"PACECAR_RANK": str(rank), "PACECAR_COORDINATOR": coordinator}
 
     def render(self, request: Request) -> dict[str, Any]:
-        build, mask = request.build, Masker(request.variables())
-        shown = {
-            "timeout_s": request.timeout_s,
-            "pip": list(build.pip.asked) if build.pip else [],
-            "git": [mask(f"{pin.repository} {pin.ref}") for pin in build.git],
-            "files": [str(file) for file in request.files],
-            "env": masked(request.variables()),
-            "setup": mask(request.setup),
-            "before_trial": mask(request.before_trial),
-            "run": mask(request.run),
-            "run_on": request.run_on,
-        }
-        return {key: value for key, value in shown.items() if value}
+        return shown_scripts(request)
 
     def install_script(self, request: Request) -> str:
         return install_script(request)

@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from resources.errors import PacecarError
+from resources.launchers.archives import pack, unpack
 from resources.launchers.base import (
     STRICT_SHELL,
     Ended,
@@ -22,12 +23,11 @@ from resources.launchers.base import (
 )
 from resources.launchers.deadlines import spell_duration
 from resources.launchers.exit_codes import explain_exit
-from resources.launchers.logs import MAX_LINE_BYTES, TrialLog
+from resources.launchers.host_scripts import launch_script
+from resources.launchers.logs import LogCursor, TrialLog
 from resources.launchers.machine_readings import found_gpus, machine_script
-from resources.launchers.ssh.archives import pack, unpack
 from resources.launchers.ssh.event_loop import together
 from resources.launchers.ssh.link import Link
-from resources.launchers.ssh.scripts import launch_script
 from resources.launchers.ssh.settings import RemoteTarget
 from resources.model.records import Outcome, now
 from resources.storage.artifacts import TrialFolder
@@ -57,27 +57,6 @@ def parse_report(answer: str, host: str) -> Report:
             raise PacecarError(f"The script on {host} is gone without an exit code. Did it reboot?")
     age = timedelta(seconds=float(moment) - float(started))
     return Report(now() - age, float(ended) - float(started), code)
-
-
-class LogCursor:
-    """Cuts a log into lines, and knows where to go on after a broken connection."""
-
-    def __init__(self, write: Callable[[bytes], None]) -> None:
-        self.offset = 0
-        self._write, self._rest = write, b""
-
-    def feed(self, chunk: bytes) -> None:
-        self.offset += len(chunk)
-        *lines, self._rest = (self._rest + chunk).split(b"\n")
-        for line in lines:
-            self._write(line + b"\n")
-        if len(self._rest) > MAX_LINE_BYTES:
-            self.flush()
-
-    def flush(self) -> None:
-        if self._rest:
-            self._write(self._rest)
-        self._rest = b""
 
 
 class Step:

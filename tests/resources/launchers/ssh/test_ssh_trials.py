@@ -10,12 +10,12 @@ import psutil
 import pytest
 
 from resources.errors import PacecarError
+from resources.launchers.archives import unpack
 from resources.launchers.base import Running, Waiting
 from resources.launchers.lifecycle import Lifecycle
 from resources.launchers.logs import TrialLog, Watcher
 from resources.launchers.machine_readings import facts_in
 from resources.launchers.ssh import launcher as ssh_launcher
-from resources.launchers.ssh.archives import unpack
 from resources.launchers.ssh.settings import SshTarget
 from resources.model.records import Build, GitPin, Outcome, PipPins
 from resources.secrets import Masker

@@ -3,12 +3,14 @@
 import platform
 import shlex
 from collections.abc import Mapping
+from typing import Any
 
 from resources.launchers.base import Request
 from resources.launchers.environments import CALLERS_VARIABLES, inherit_script
 from resources.model.records import PipPins
 from resources.resolvers.git import checkout_script
 from resources.resolvers.pip_resolver import install_flags, requirement_lines
+from resources.secrets import Masker, masked
 
 _UNUSED_DAYS = 14
 # TPU VM images have an old Python, often without `venv`. uv fetches the one that is pinned.
@@ -21,7 +23,25 @@ command -v uv >/dev/null || python3 -m pip install --quiet --upgrade --target "$
 }"""
 
 
+def shown_scripts(request: Request) -> dict[str, Any]:
+    """Return what `plan` shows of a request that runs on hosts, without its secrets."""
+    build, mask = request.build, Masker(request.variables())
+    shown = {
+        "timeout_s": request.timeout_s,
+        "pip": list(build.pip.asked) if build.pip else [],
+        "git": [mask(f"{pin.repository} {pin.ref}") for pin in build.git],
+        "files": [str(file) for file in request.files],
+        "env": masked(request.variables()),
+        "setup": mask(request.setup),
+        "before_trial": mask(request.before_trial),
+        "run": mask(request.run),
+        "run_on": request.run_on,
+    }
+    return {key: value for key, value in shown.items() if value}
+
+
 def install_script(request: Request) -> str:
+    """Return the script that installs a build in `$PACECAR_ENVIRONMENT`, if it needs one."""
     build = request.build
     if not (request.has_environment or build.git):
         return ""
@@ -71,7 +91,7 @@ def _venv(pins: PipPins, with_pip: bool) -> list[str]:
 
 
 def launch_script(request: Request, own: Mapping[str, str]) -> str:
-    """Return what host.sh's `supervise` runs, with the root, step folder and files as $1 to $3."""
+    """Return what starts a step's `script`, with the root, step folder and files as $1 to $3."""
     variables = {"PYTHONUNBUFFERED": "1", **own, **request.variables()}
     environment = f'"$1"/environments/{request.environment_id}'
     lines = [f"export {name}={shlex.quote(value)}" for name, value in variables.items()]

@@ -1,0 +1,1 @@
+"""Runs all of a case's trials inside one Slurm allocation."""
