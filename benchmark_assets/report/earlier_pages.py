@@ -24,18 +24,21 @@ def keep_logs(source: Source, former_names: Sequence[str], pages: Pages, logs: L
     ids = source.warehouse.scan(Trial, ["id"], suite=source.name)["id"].to_pylist()
     ids = [one for one in ids if links.log_page(source.name, one) in wanted]
     for trial in source.trials_by_id(ids):
-        if is_retired(trial) or not pages.keep(links.log_page(source.name, trial.id)):
+        if is_retired(trial):
             logs.page_of(trial)
+            continue
+        for name in names:
+            pages.keep(links.log_page(name, trial.id))
 
 
 def forward_the_rest(pages: Pages, renamed: Mapping[str, str], faults: Mapping[str, str]) -> None:
     """Put a signpost in place of each other page. Left as it was, it would show stale verdicts."""
     for address in pages.left_behind():
         old = links.suite_of(address)
-        if links.is_log(address) and old not in renamed:
+        name = renamed.get(old, old)
+        if links.is_log(address) and not pages.has(links.in_suite(address, name)):
             pages.keep(address)
             continue
-        name = renamed.get(old, old)
         places = (links.in_suite(address, name), links.suite_page(name), links.FRONT_PAGE)
         to = next(filter(pages.has, places))
         pages.render(

@@ -251,6 +251,8 @@ def test_every_kind_of_page_is_accessible_and_fits_a_phone(site, browser):
             page.wait_for_selector(drawn)
             page.evaluate("$$('details').forEach((details) => (details.open = true))")
             assert page.evaluate("document.documentElement.scrollWidth") == 360, kind
+            cut_off = "$$('.scroll').filter((box) => box.scrollWidth > box.clientWidth).length"
+            assert page.evaluate(cut_off) == 0, kind
             for scheme, width in (("dark", 360), ("light", 1200)):
                 page.emulate_media(color_scheme=scheme)
                 page.set_viewport_size({"width": width, "height": 740})
@@ -304,8 +306,6 @@ def test_every_link_outlasts_later_runs_and_a_renaming_until_retention(bench, pa
     url, first = next(iter(logs.items()))
     artifacts = Artifacts(bench.project.home / "artifacts")
     retire_files(artifacts, "bench", "d0", [("a", first.id)], now(), float("inf"))
-    bench.suite(SUITE)
-    (bench.folder / "suites/heir.yaml").unlink()
     Site(bench)
     page.goto(url)
     expect(page.locator("main")).to_contain_text("were retired on")

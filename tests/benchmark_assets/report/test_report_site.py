@@ -192,6 +192,18 @@ def test_a_void_night_is_not_missing_and_does_not_count_as_the_newest(bench):
     assert grid(written(bench, day=7))[2:] == ["void", "missing"]
 
 
+def test_a_void_regression_keeps_its_page(bench):
+    nights = Nights(bench)
+    bench.suite(SUITE + "cases: [{name: a}]")
+    nights.compare(0, 0.2)
+    with_log(bench, "slow", build="d0", case_name="a", channel="nightly")
+    record_correction("bench", "d0", "void", "operator", "bad host", bench.warehouse)
+
+    page = written(bench).parent / links.comparison_page("bench", "d0")
+
+    assert "operator voided this build" in page.read_text()
+
+
 def test_quarantined_work_is_shown_but_is_no_alarm(bench):
     Nights(bench).compare(0, said(0.2, "flaky"), said(0, "fine"))
     entry = "- {{glob: bench/{}, owner: me, reason: <b>bad host, expires: 2999-01-01}}\n"
