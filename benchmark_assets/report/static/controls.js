@@ -22,7 +22,7 @@ const address = () => new URLSearchParams(location.hash.slice(1));
 function labelCells(body) {
   const headings = $$("th", body.closest("table")).map((th) => th.textContent);
   for (const row of body.rows) {
-    [...row.cells].forEach((td, at) => td.matches(".number, .wide") && (td.dataset.label = headings[at]));
+    [...row.cells].forEach((td, at) => td.matches(".number, .wide") && td.textContent.trim() && (td.dataset.label = headings[at]));
   }
 }
 
