@@ -57,6 +57,7 @@ nav:
           - how-to/bisection.md
           - how-to/isolate.md
           - how-to/accept.md
+          - how-to/corrections.md
           - how-to/quarantine.md
       - Operate it:
           - how-to/operating.md

@@ -106,8 +106,8 @@ class Wording:
         report = self.site.report
         asset = f"{report.dagster_url.rstrip('/')}/assets/{self.suite}/comparison"
         links = {}
-        if report.url:
-            links["Report"] = f"{report.url.removesuffix('index.html').rstrip('/')}/{page}"
+        if url := report.url_of(page):
+            links["Report"] = url
         view = f"?view=partitions&partition={quote(build, safe='')}" if build else ""
         links["Dagster"] = asset + view
         return {label: quote(url, safe="%/:?&=#+@[]") for label, url in links.items()}

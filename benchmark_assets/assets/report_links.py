@@ -7,7 +7,6 @@ from urllib.parse import quote
 import dagster as dg
 
 from benchmark_assets.catalog.project import Project
-from benchmark_assets.report.links import FRONT_PAGE
 from resources.storage.buckets import BucketFolder
 
 _SIGNED_IN_DOWNLOADS = "https://storage.cloud.google.com"
@@ -16,8 +15,8 @@ _SIGNED_IN_DOWNLOADS = "https://storage.cloud.google.com"
 def report_link(project: Project, page: str) -> dg.MetadataValue[Any]:
     """Return where a page is served, or else where it is written."""
     report = project.site.report
-    if report.url:
-        return dg.MetadataValue.url(f"{report.url.removesuffix(FRONT_PAGE).rstrip('/')}/{page}")
+    if url := report.url_of(page):
+        return dg.MetadataValue.url(url)
     if report.path and report.path.startswith("gs://"):
         stored = str(BucketFolder.parse(report.path) / page).removeprefix("gs://")
         return dg.MetadataValue.url(f"{_SIGNED_IN_DOWNLOADS}/{quote(stored)}")

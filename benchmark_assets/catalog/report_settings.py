@@ -21,3 +21,7 @@ class ReportSettings(Section):
     """The report is served at this address, which alerts link to."""
     dagster_url: WebAddress = "http://127.0.0.1:3000"
     """The Dagster UI is served at this address, which links to runs use."""
+
+    def url_of(self, page: str) -> str | None:
+        """Return where a page is served, if the report is."""
+        return self.url and f"{self.url.removesuffix('index.html').rstrip('/')}/{page}"
