@@ -58,7 +58,8 @@ def _evident_kind(build: PinnedBuild) -> BuildKind:
     if build.build.endswith(IMPORTED_SUFFIX):
         return BuildKind.IMPORT
     # Such a key comes from `--stable` or `--nightly`, but also from editing the suite's builds.
-    is_doubtful = build.build == moved_key(stem_of(build.build), build.software)
+    stem = stem_of(build.build)
+    is_doubtful = build.build != stem and build.build == moved_key(stem, build.software)
     return BuildKind.UNKNOWN if is_doubtful else BuildKind.NIGHT
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from benchmark_assets.builds.kinds import builds_of
+from benchmark_assets.builds.stored import StoredBuilds
 from benchmark_assets.catalog.metric_spec import SAME
 from benchmark_assets.catalog.suite import Case, Suite
 from benchmark_assets.comparison.machines import machine_notes
@@ -58,6 +58,8 @@ class Explainer:
     build: PinnedBuild
     verdicts: Sequence[Judgement]
     warehouse: Warehouse
+    stored: StoredBuilds | None = None
+    """Explainers of one suite can share this, so that its builds are read once."""
 
     @cached_property
     def regressed(self) -> dict[str, list[Judgement]]:
@@ -102,20 +104,19 @@ class Explainer:
         return "none was taken when the build ran. Run the build again"
 
     @cached_property
+    def _stored(self) -> StoredBuilds:
+        return self.stored or StoredBuilds(self.suite.name, self.suite, self.warehouse)
+
+    @cached_property
     def _nights(self) -> list[str]:
-        builds = builds_of(self.suite.name, self.warehouse, self.suite)
+        builds = self._stored.rows
         earlier = [b for b in builds if b.kind is BuildKind.NIGHT and b.order < self.build.order]
         return [build.build for build in earlier[-EARLIER_NIGHTS:]]
 
     @cached_property
     def _trials(self) -> dict[tuple[str, str], list[Trial]]:
-        from resources.warehouse.arrow import to_dicts  # It loads Arrow, which is slow.
-
-        keys = [*self._nights, self.build.build]
-        found = self.warehouse.scan(
-            Trial, list(Trial.model_fields), suite=self.suite.name, build=keys
-        )
-        return grouped(map(Trial.model_validate, to_dicts(found)), lambda t: (t.build, t.case_name))
+        found = self._stored.trials([*self._nights, self.build.build])
+        return grouped(found, lambda trial: (trial.build, trial.case_name))
 
     @cached_property
     def _profiles(self) -> list[ProfileRow]:

@@ -45,7 +45,7 @@ def evidence_of(source: Source, build: PinnedBuild, verdicts: Sequence[Judgement
     """Explain the worst of these verdicts, which come worst first."""
     if source.suite is None:
         return Evidence()
-    explainer = Explainer(source.suite, build, verdicts, source.warehouse)
+    explainer = Explainer(source.suite, build, verdicts, source.warehouse, source.stored)
     explained = explainer.worst_cases()
     cases = [(one, _waterfalls(one)) for one in explained if one.facts or one.no_profile]
     more = len(explainer.regressed) - len(explained)

@@ -1,14 +1,13 @@
 """Loads the data that the pages of one suite are made from."""
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
 from benchmark_assets.builds.corrections import corrections_of, voided
 from benchmark_assets.builds.keys import IMPORTED_SUFFIX
-from benchmark_assets.builds.kinds import builds_of
+from benchmark_assets.builds.stored import StoredBuilds
 from benchmark_assets.builds.trigger_log import TriggerLog
 from benchmark_assets.catalog.quarantine import Quarantine
 from benchmark_assets.catalog.site import Site
@@ -37,12 +36,15 @@ class Source:
     is_under_way: UnderWay = nothing_under_way
     fault: str = ""
     """This says why the suite's file can't be loaded or run."""
-    _trials: dict[str, list[Trial]] = field(default_factory=dict)
+
+    @cached_property
+    def stored(self) -> StoredBuilds:
+        return StoredBuilds(self.name, self.suite, self.warehouse)
 
     @cached_property
     def builds(self) -> dict[str, PinnedBuild]:
         """Return the builds, oldest first. One that a trigger could not pin has no pins."""
-        found = {row.build: row for row in builds_of(self.name, self.warehouse, self.suite)}
+        found = {row.build: row for row in self.stored.rows}
         for row in TriggerLog(self.name, self.warehouse).events("missed"):
             dates = {"built_at": row.noted_at, "pinned_at": row.noted_at}
             unpinned = {"suite": self.name, "build": row.build, "pins": {}, "is_test": False}
@@ -93,16 +95,7 @@ class Source:
         return self.suite is None and now - last > ABANDONED_AFTER
 
     def trials(self, builds: Sequence[str]) -> list[Trial]:
-        """Return each build's trials in the order in which they ran, reading a build once."""
-        if unread := set(builds) - self._trials.keys():
-            rows = self.warehouse.scan(
-                Trial, list(Trial.model_fields), suite=self.name, build=unread
-            )
-            found = defaultdict(list)
-            for row in rows.sort_by([("started_at", "ascending"), ("id", "ascending")]).to_pylist():
-                found[row["build"]].append(Trial.model_validate(row))
-            self._trials |= {build: self.retired.shown(found[build]) for build in unread}
-        return [trial for build in builds for trial in self._trials[build]]
+        return self.retired.shown(self.stored.trials(builds))
 
     def trials_by_id(self, ids: Collection[str]) -> list[Trial]:
         rows = self.warehouse.scan(Trial, list(Trial.model_fields), suite=self.name, id=ids)
