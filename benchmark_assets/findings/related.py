@@ -36,7 +36,10 @@ class FindingDetails:
     @property
     def isolated(self) -> str:
         """Return what in the build is to blame, or an empty text if nothing has searched for it."""
-        return causes_in_brief(self.isolation) if self.isolation else ""
+        if not (row := self.isolation):
+            return ""
+        has_others = any(series.case_name != row.case_name for series in self.finding.series)
+        return causes_in_brief(row) + f" (in the case {row.case_name})" * has_others
 
     @property
     def culprit(self) -> str:

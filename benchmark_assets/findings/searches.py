@@ -19,7 +19,7 @@ class Searches:
     warehouse: Warehouse
 
     def of(self, finding: FindingRow) -> tuple[BisectionRow | None, IsolationRow | None]:
-        return self._bisections.get(finding.finding), self._isolations.get(finding.finding)
+        return self._bisections.get(finding.finding), isolation_log.about(finding, self._isolations)
 
     @cached_property
     def _bisections(self) -> dict[str, BisectionRow]:
@@ -27,6 +27,5 @@ class Searches:
         return bisection_log.by_finding(rows)
 
     @cached_property
-    def _isolations(self) -> dict[str, IsolationRow]:
-        rows = isolation_log.current_isolations(self.suite, self.warehouse)
-        return isolation_log.by_finding(rows)
+    def _isolations(self) -> list[IsolationRow]:
+        return isolation_log.current_isolations(self.suite, self.warehouse)

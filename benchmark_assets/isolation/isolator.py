@@ -61,12 +61,16 @@ class Isolator:
 
     def start(self, blank: IsolationRow, builds: Collection[str]) -> IsolationRow:
         """Start an isolation, or go on with an earlier one of the same builds and series."""
-        for row in current_isolations(self.suite.name, self.warehouse):
-            if row.isolation == blank.isolation:
-                if not row.is_cut_short:
-                    return row
+        stored = {row.isolation: row for row in current_isolations(self.suite.name, self.warehouse)}
+        while row := stored.get(blank.isolation):
+            if row.is_cut_short:
                 again = _with(row, revision=row.revision + 1, state="running", is_cut_short=False)
-                return self._move(_with(again, reason="", suspects=[]))
+                return self._move(again if row.causes else _with(again, reason="", suspects=[]))
+            seen = blank.build, blank.first_seen
+            if row.state in ("running", "found") or (row.build, row.first_seen) == seen:
+                return row
+            # It gave no answer, and the regression has been seen anew since.
+            blank = _with(blank, isolation=fingerprint(row.isolation, seen)[:12])
         try:
             return self._move(self.prepared(blank, builds))
         except PacecarError as error:
@@ -173,6 +177,7 @@ class Isolator:
     def _narrow(self, row: IsolationRow, mixer: Mixer, obstacle: str) -> IsolationRow:
         """Go on with the bisection of a cause's releases or commits, or else end."""
         plain, fault = Bisector(self.suite, self.warehouse, self.registry), obstacle
+        unfinished = row.to_narrow if obstacle else []
         while row.to_narrow:
             number = row.to_narrow[0]
             narrower = Narrower(row, number, mixer, plain, threshold_of(self.suite, row))
@@ -194,11 +199,14 @@ class Isolator:
                     continue
             except PacecarError as error:
                 fault = str(error)
-            own = row.units[number].ingredients
-            at, others = row.causes.index(own[0]), [c for c in row.causes if c not in own]
+            own = {(one.kind, one.name) for one in row.units[number].ingredients}
+            at = next(n for n, c in enumerate(row.causes) if (c.kind, c.name) in own)
+            others = [c for c in row.causes if (c.kind, c.name) not in own]
             causes = [*others[:at], *narrower.result(searches, fault), *others[at:]]
             row, fault = _with(row, causes=causes, to_narrow=row.to_narrow[1:]), obstacle
-        return _with(row, state="found")
+            if obstacle and searches and searches[-1].state != "found":
+                row = _without_search(row, searches[-1].bisection)
+        return _with(row, state="found", to_narrow=unfinished, is_cut_short=bool(unfinished))
 
     def _store_pair(self, row: IsolationRow, old: Build, new: Build) -> str:
         """Store a test build that compares the two, and return its key."""
@@ -225,6 +233,15 @@ class Isolator:
 
 def _with(row: IsolationRow, **changes: object) -> IsolationRow:
     return row.model_copy(update=changes)
+
+
+def _without_search(row: IsolationRow, bisection: str) -> IsolationRow:
+    """Detach a bisection from its unit, so that another can take its place."""
+    links = (
+        one.model_copy(update={"unit": -1}) if one.bisection == bisection else one
+        for one in row.narrowings
+    )
+    return _with(row, narrowings=[*links])
 
 
 def _with_mix(row: IsolationRow, mix: Mix, fault: str = "") -> tuple[IsolationRow, int]:

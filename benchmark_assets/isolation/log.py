@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from resources.model.finding_rows import FindingRow
 from resources.model.isolation_rows import IsolationRow
 from resources.model.records import fingerprint, now
 from resources.warehouse.base import Warehouse
@@ -18,9 +19,12 @@ def current_isolations(suite: str, warehouse: Warehouse) -> list[IsolationRow]:
     return [*map(IsolationRow.model_validate, rows.sort_by("noted_at").to_pylist())]
 
 
-def by_finding(searches: Iterable[IsolationRow]) -> dict[str, IsolationRow]:
-    """Return each finding's latest isolation, preferring one that found the causes."""
-    return {row.finding: row for row in sorted(searches, key=lambda row: row.state == "found")}
+def about(finding: FindingRow, searches: Iterable[IsolationRow]) -> IsolationRow | None:
+    """Return a finding's latest isolation, preferring one with causes, and then its worst case."""
+    worst = [series.case_name for series in finding.series[:1]]
+    own = [row for row in searches if row.finding == finding.finding]
+    own.sort(key=lambda row: (row.state == "found", row.case_name in worst))
+    return own[-1] if own else None
 
 
 def record(row: IsolationRow, warehouse: Warehouse) -> IsolationRow:

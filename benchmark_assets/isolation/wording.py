@@ -84,6 +84,7 @@ def facts(row: IsolationRow) -> dict[str, list[str]]:
     """Return what an ended isolation showed, as lines by their label."""
     is_found = row.state == "found"
     shown = {
+        "Followed": [subject(row)],
         "Causes": _listed(row.causes),
         "Confirmed": _confirmations(row) if is_found else [],
         "Note": [row.reason] if is_found and row.reason else [],

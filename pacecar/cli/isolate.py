@@ -47,7 +47,10 @@ def isolate(
     # With one channel, a failure is that channel's own.
     alone = [row for row in verdicts if row.verdict == "failing" and len(pinned.pins) == 1]
     if not (verdict := next(iter(alone), None) or worst(verdicts, or_doubtful=True)):
-        _show_nothing(f"nothing in {pinned.build} is regressed or broken", as_json)
+        reason = f"nothing in {pinned.build} is regressed or broken"
+        if any(row.verdict == "failing" for row in verdicts):
+            reason = f"stable fails in {pinned.build} too, so there is no good build to start from"
+        _show_nothing(reason, as_json)
         raise typer.Exit(Unavailable.exit_code)
     question = question_about(suite, pinned, verdict, services.warehouse, is_manual=True)
     isolator = Isolator(suite, project.site.targets, services.warehouse, services.registry)
@@ -61,9 +64,12 @@ def isolate(
 
     cancel_on_hang_up()
     with LiveProgress([suite.cases[verdict.case_name]], 2, verbose) as progress:
-        row = run_steps(project, isolator, isolator.start(*question), progress)
+        row = isolator.start(*question)
+        if row.state != "running" and row.noted_at < question.row.noted_at:
+            progress.note(f"This answer was stored on {row.noted_at:%Y-%m-%d}, and nothing runs.")
+        row = run_steps(project, isolator, row, progress)
     _show(row, as_json)
-    raise typer.Exit(0 if row.state == "found" else Unavailable.exit_code)
+    raise typer.Exit(0 if row.state == "found" and not row.is_cut_short else Unavailable.exit_code)
 
 
 def _show_nothing(reason: str, as_json: bool) -> None:
@@ -105,7 +111,7 @@ def _show_plan(
 
 def _show(row: "IsolationRow", as_json: bool) -> None:
     from benchmark_assets.isolation.wording import as_json as isolation_json
-    from benchmark_assets.isolation.wording import facts, headline, subject
+    from benchmark_assets.isolation.wording import facts, headline
     from pacecar.cli.output import console, print_json, say
     from resources.text import counted
 
@@ -114,7 +120,6 @@ def _show(row: "IsolationRow", as_json: bool) -> None:
         return
     out = console()
     say(out, headline(row), "bold")
-    say(out, f"Followed: {subject(row)}")
     for label, lines in facts(row).items():
         say(out, f"{label}:")
         for line in lines:

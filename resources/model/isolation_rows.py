@@ -52,6 +52,7 @@ class Narrowing(Frozen):
     """Links a unit to a bisection of its releases or commits."""
 
     unit: int
+    """This is -1 once the bisection has been cut short."""
     bisection: str
 
 

@@ -107,7 +107,7 @@ def test_each_release_that_adds_a_part_is_named(bench, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_repository_is_narrowed_to_its_commit(bench, tmp_path):
+def test_a_repository_is_narrowed_to_its_commit_even_after_ctrl_c(bench, tmp_path):
     toy = ToyRepository(tmp_path / "toy")
     good, bad, _ = (toy.commit(says) for says in ("fine", "slow", "still slow"))
     builds = (
@@ -115,4 +115,39 @@ def test_a_repository_is_narrowed_to_its_commit(bench, tmp_path):
         for ref, flag in (("old", "--a"), ("main", "--b"))
     )
     toy_suite(bench, *builds)
-    assert named(isolate(bench)) == [("revision", "toy", good, bad)]
+    advance = Isolator.advance
+
+    def cancel_the_narrowing(self, row, stop_because=""):
+        return advance(self, row, "cancelled" if row.narrowings else stop_because)
+
+    with mock.patch.object(Isolator, "advance", cancel_the_narrowing):
+        stopped = isolate(bench)
+    assert stopped.code == 3
+    assert "not narrowed further" in stopped.json["causes"][0]["note"]
+    result = bench.cli("isolate", "bench", "--json")
+    assert (result.code, named(result)) == (0, [("revision", "toy", good, bad)])
+
+
+@pytest.mark.slow
+def test_a_search_without_an_answer_starts_afresh_and_names_its_case(bench, tmp_path):
+    level = tmp_path / "level"
+    bench.suite(f"""
+builds: {{stable: {{env: {{A: 0}}}}, nightly: {{env: {{A: 1}}}}}}
+matrix: {{part: [1, 2]}}
+run: |
+  t=$((100000 + A * $(cat {level}) + RANDOM % 50))
+  echo '{{"metrics": {{"t": '$t'}}}}' > $PACECAR_OUTPUT/metrics.jsonl
+read: jsonl
+metrics: {{t: {{better: lower}}}}
+rounds: 3
+""")
+    level.write_text("20000")
+    assert bench.cli("run", "bench", "--build", "n1").code == 1
+    level.write_text("0")
+    asked = "isolate", "bench", "--case", "part=2"
+    assert bench.cli(*asked).code == 3
+    assert "This answer was stored on" in bench.cli(*asked).err
+    level.write_text("20000")
+    assert bench.cli("run", "bench", "--build", "n2").code == 1
+    assert bench.cli(*asked).code == 0
+    assert "Isolated: env A: 0 → 1 (in the case part=2)" in bench.cli("status").out
