@@ -59,7 +59,7 @@ class Pricing:
                 )
         machines = 1 if target.is_local else case.workers
         scripts = 1 + bool(settings.setup) + bool(settings.before_trial)
-        chips = machines * (accelerator.chips_per_host if accelerator else 1)
+        chips = machines * target.chips_per_node(accelerator)
         return cls(chips, price, scripts * settings.timeout)
 
     def for_chip_hours(self, chip_hours: float) -> Spend:

@@ -16,6 +16,7 @@ from benchmark_assets.verdicts.reports import Reports, by_trial, runs_tests
 from resources.errors import PacecarError
 from resources.launchers.base import Placement
 from resources.launchers.lifecycle import Launch, Lifecycle
+from resources.launchers.pace import Pace
 from resources.launchers.targets import Launchers
 from resources.model.profile_rows import ProfiledTrial, is_profiled
 from resources.model.records import RERUN_ROUND, Channel, Measurement, Outcome, Trial, now
@@ -23,7 +24,6 @@ from resources.storage.artifacts import Artifacts
 from resources.warehouse.base import Warehouse
 
 _WORTH_RETRYING = (Outcome.PREEMPTED, Outcome.LOST)
-_MARGIN = 1.1
 _Launched = tuple[list[tuple[PlannedTrial, Launch]], Placement]
 
 
@@ -152,7 +152,8 @@ class Measurer:
         """Run a round; say if it passed. Both channels run, to tell `broken` from `failing`."""
         faults = 0
         if not self._evidence(number):
-            self._lifecycle.release_unless_kept_for(_MARGIN * self._longest_round_s())
+            needed_s = self._pace(number).needs_s(self._case.settings.timeout)
+            self._lifecycle.release_unless_kept_for(needed_s)
         while pending := self._pending(number):
             if is_profiled(number) and not _all_passed(self._evidence(number)):
                 return False  # A profile of one build alone explains nothing.
@@ -169,11 +170,10 @@ class Measurer:
             self._lifecycle.release()
         return _all_passed(self._evidence(number))
 
-    def _longest_round_s(self) -> float:
-        """Return how long a round may take, going by the trials so far. Without any, return 0."""
+    def _pace(self, number: int) -> Pace:
         ran = (trial for trial in self._trials if trial.outcome.is_evidence)
         spans_s = [(trial.ended_at - trial.started_at).total_seconds() for trial in ran]
-        return max(spans_s, default=0) * len(self._channels)
+        return Pace(max(spans_s, default=0), len(self._pending(number)))
 
     def _in_lockstep(self, number: int) -> bool:
         """Say whether the builds take turns. In a trace, the other's turn would look idle."""
@@ -264,7 +264,8 @@ class Measurer:
             if no_start := self._refused(number) or self._lifecycle.acquire(plans[0].request):
                 ended = {plans[0].request.name: no_start}
             else:
-                ended = self._lifecycle.launch_in_turns([(p.request, p.folder) for p in plans])
+                trials = [(plan.request, plan.folder) for plan in plans]
+                ended = self._lifecycle.launch_in_turns(trials, self._pace(number))
         except Exception:
             for plan in plans:
                 self._recorder.scrub(plan)

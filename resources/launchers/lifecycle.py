@@ -31,6 +31,7 @@ from resources.launchers.base import (
 from resources.launchers.deadlines import Deadlines
 from resources.launchers.environments import Setups, watched
 from resources.launchers.logs import MAX_LOG_CHARS, TrialLog, Watcher
+from resources.launchers.pace import Pace
 from resources.launchers.profiles import move_profiles, with_profile_variable
 from resources.model.records import Outcome, now
 from resources.secrets import Masker
@@ -148,7 +149,7 @@ class Lifecycle:
 
     def release_unless_kept_for(self, seconds: float) -> None:
         """Give back hardware that would be taken away sooner, so that the next trial gets more."""
-        if self._acquired and self.launcher.time_left_s() < seconds:
+        if seconds and self._acquired and self.launcher.time_left_s() < seconds:
             self._watcher.note("Too little time is left for a round, so it waits for new hardware")
             self.release()
 
@@ -163,7 +164,9 @@ class Lifecycle:
         """Run a trial to its end on the acquired hardware, and leave nothing of it behind."""
         return self.launch_in_turns([(request, folder)])[request.name]
 
-    def launch_in_turns(self, trials: Sequence[tuple[Request, TrialFolder]]) -> dict[str, Launch]:
+    def launch_in_turns(
+        self, trials: Sequence[tuple[Request, TrialFolder]], pace: Pace | None = None
+    ) -> dict[str, Launch]:
         """Run trials in lockstep, and return launches by name. A fault or cancel may omit some."""
         unfit: dict[str, Launch] = {}
         for request, folder in trials:
@@ -173,7 +176,14 @@ class Lifecycle:
                     return unfit
         if len(trials) > 1:
             self._setups.refuse_lockstep()
-        return unfit | self._execute([trial for trial in trials if trial[0].name not in unfit])
+        fit = [(self._in_time(r, pace), folder) for r, folder in trials if r.name not in unfit]
+        return unfit | self._execute(fit)
+
+    def _in_time(self, request: Request, pace: Pace | None) -> Request:
+        if pace is None:
+            return request
+        timeout_s = pace.timeout_within(self.launcher.time_left_s(), request.timeout_s)
+        return replace(request, timeout_s=timeout_s)
 
     def collect_finished(self, request: Request, folder: TrialFolder) -> Launch | None:
         """Fetch the result of a workload that no run follows, if it has one. Delete nothing."""

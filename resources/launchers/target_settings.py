@@ -9,6 +9,7 @@ from typing import Annotated, ClassVar, NamedTuple, Self
 from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
 from resources.config.amounts import Amount, Limit, Price
+from resources.config.hardware import Accelerator
 from resources.config.sections import Section, at_key
 from resources.launchers.base import Launcher
 
@@ -67,6 +68,10 @@ class TargetBase(Section):
     def pip_flags(self) -> tuple[str, ...]:
         """Return the flags that say where packages that are installed over an image come from."""
         return ()
+
+    def chips_per_node(self, accelerator: Accelerator | None) -> int:
+        """Return how many chips a case pays for on each machine."""
+        return accelerator.chips_per_host if accelerator else 1
 
     def price_of(self, accelerator: str) -> Amount | None:
         """Return the price under the accelerator's name, or else under the first matching glob."""

@@ -126,7 +126,7 @@ def test_read_doctor_and_schema_know_the_plug_ins(bench, acme):
 @pytest.mark.parametrize(
     ("file", "text", "known"),
     [
-        ("pacecar.yaml", "targets: {a: {kind: locall}}", "kubernetes, local, nice, ssh"),
+        ("pacecar.yaml", "targets: {a: {kind: locall}}", "kubernetes, local, nice, slurm, ssh"),
         ("pacecar.yaml", "alerts: {a: {kind: pager}}", "file, github, slack"),
         ("suites/bench.yaml", "{run: 'true', read: jsonn}", "nvbench, pairs, pyperf"),
     ],

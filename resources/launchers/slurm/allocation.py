@@ -1,20 +1,31 @@
 """Asks for, adopts and watches the batch job that holds a case's nodes."""
 
 import math
+import os
 import time
 from collections.abc import Callable
+from functools import cached_property
 
 from resources.errors import PacecarError
 from resources.launchers.base import Ended, Request, Running, Status, TargetUnreachable, Waiting
+from resources.launchers.environments import CALLERS_VARIABLES
 from resources.launchers.slurm import states
 from resources.launchers.slurm.login import CommandFailed, LoginNode, source
 from resources.launchers.slurm.settings import SlurmTarget
 from resources.launchers.slurm.states import Job
 from resources.model.records import Outcome
+from resources.secrets import secrets_in
+from resources.text import counted
 
 ASK_EVERY_S = 30.0
 """Each question loads the controller, so files carry the news and this is only a safeguard."""
 _SETTLING_S = 60.0
+
+
+def _withheld(request: Request) -> list[str]:
+    """Return the variables that the job must not inherit. The controller stores all others."""
+    secrets = [name for name in secrets_in(os.environ) if name.isidentifier() and name.isascii()]
+    return [*secrets, *(CALLERS_VARIABLES if request.build.image else ())]
 
 
 class Allocation:
@@ -65,7 +76,7 @@ class Allocation:
             script = f"idle_s={math.ceil(self._target.idle_timeout)}\n{source('allocation.sh')}"
             flags = [f"--comment={request.name}", *self._target.sbatch_flags(request)]
             try:
-                printed = self._login.ask("submit", script, *flags)
+                printed = self._login.ask("submit", script, " ".join(_withheld(request)), *flags)
             except CommandFailed as error:
                 if states.is_outage(error.said):
                     raise
@@ -84,11 +95,19 @@ class Allocation:
         if ended := states.ending_of(self.id, job):
             return ended
         if job and job.is_waiting:
-            self._waiting = Waiting(f"job {self.id} is {job.state.lower()}: {job.reason}")
+            state = f"job {self.id} is {job.state.lower()}: {job.reason}"
+            self._waiting = Waiting(state + self._about_others)
         else:
             folder = self._target.folder
             self._waiting = Waiting(f"job {self.id} runs, but has yet to write to {folder}")
         return self._waiting
+
+    @cached_property
+    def _about_others(self) -> str:
+        """Return a hint, in case the job waits behind the allocation of a run that was killed."""
+        held = self._login.ask("attempts").count(b" -\n") - 1
+        hint = "`pacecar sweep` frees any that a killed run left"
+        return f". Pacecar has {counted(held, 'other job')}; {hint}" if held > 0 else ""
 
     def ending_if_due(self) -> Ended | None:
         """Ask whether the job has ended, unless that was asked lately or gets no answer."""

@@ -13,12 +13,18 @@ shopt -s nullglob
 enter() { # FOLDER INSTALLATION ATTEMPT
   root=$1 mine=$1/attempts/$2/$3 prefix=pacecar.$2. name=pacecar.$2.$3
   # Some sites put Slurm on the PATH only in a login shell.
-  if ! command -v sbatch >/dev/null; then set +eu; . /etc/profile >/dev/null 2>&1 </dev/null; set -eu; fi
+  command -v sbatch >/dev/null || read_profile
   # These would come from a job that Pacecar itself runs in, or change what the commands mean.
   local variable
   for variable in ${!SLURM_@} ${!SQUEUE_@} ${!SCANCEL_@} SBATCH_WAIT SBATCH_ARRAY_INX; do
     case $variable in SLURM_CONF* | SLURM_JWT | SLURM_ACCOUNT) ;; *) unset "$variable" ;; esac
   done
+}
+
+read_profile() {
+  local before=$PATH
+  set +eu; . /etc/profile >/dev/null 2>&1 </dev/null; set -eu
+  PATH=$before:$PATH
 }
 
 fail() { echo "$*" >&2; exit 1; }
@@ -51,13 +57,15 @@ job() { # JOB
   echo "$said"
 }
 
-submit() { # SCRIPT FLAG...
+submit() { # SCRIPT WITHHELD_VARIABLES FLAG...
+  command -v module >/dev/null || read_profile
+  unset -v $2
   mkdir -p "$mine"
   chmod 700 "$mine"
   keep_alive
   # If it were run again, it would come back under the same id, on other nodes.
   printf '#!/bin/bash\nmine=%q\n%s\n' "$mine" "$1" |
-    sbatch "${@:2}" --parsable --no-requeue --export=ALL --job-name="$name" --chdir=/ --output=/dev/null
+    sbatch "${@:3}" --parsable --no-requeue --export=ALL --job-name="$name" --chdir=/ --output=/dev/null
 }
 
 try_out() { sbatch --test-only "$@" --wrap=true </dev/null; }

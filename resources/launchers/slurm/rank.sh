@@ -7,8 +7,14 @@ note_machine() { if [ -e "$step/note_machine" ]; then sh "$step/note_machine"; f
 
 # Slurm signals every process of the step. Pacecar leaves `stop` first, so any other signal is known.
 cause=none
-trap '[ $cause != none ] || { ls "$step" >/dev/null; [ -e "$step/stop" ] && cause=stop || cause=outside; }
-  : >"$step/signalled/$rank"; [ -n "${child:-}" ] || exit 143; kill -TERM $child 2>/dev/null' TERM
+signalled() { # CAUSE
+  [ $cause != none ] || { ls "$step" >/dev/null; [ -e "$step/stop" ] && cause=stop || cause=$1; }
+  : >"$step/signalled/$rank"
+  [ -n "${child:-}" ] || exit 143
+  kill -TERM $child 2>/dev/null
+}
+trap 'signalled outside' TERM HUP INT QUIT USR1 USR2
+trap 'signalled suspended' TSTP # Slurm sends it before it stops a job, which spoils any timing.
 
 mkdir -p "$own/output" && ln -sf ../../script "$own/script" && exec >>"$own/log" 2>&1 || exit
 [ ! -e "$step/stop" ] || exit 143
@@ -26,6 +32,7 @@ if [ $code = 0 ]; then
   if [[ $step = *.setup && $cause = none ]]; then : >"$step/../../prepared.${files##*/}"; fi
 else
   sleep 0.2 # A signal from Slurm may have reached the script first.
+  [ $cause != none ] || [ -e "$own/entered" ] || cause=container
 fi
 echo "$rank,$code,$started,$ended,$cause" >"$step/exits/.$rank" &&
   mv "$step/exits/.$rank" "$step/exits/$rank"

@@ -28,6 +28,9 @@ _FETCH = f"""images=${{image%/*}}; mkdir -p "$images"
     rm -f "$image.partial" && fetch "$image.partial" && mv "$image.partial" "$image"
   fi && touch "$image"
 ) 9>"$image.lock" || exit"""
+# A step inside a step would wait for its nodes until the timeout.
+_NO_SRUN = """srun() { echo "Pacecar starts this script on each node. Remove srun." >&2; return 2; }
+export -f srun"""
 
 
 @dataclass(frozen=True)
@@ -93,7 +96,7 @@ class StepFiles:
         request, inside = self.request, []
         if (image := request.build.image) and self.target.containers == "apptainer":
             inside = ["apptainer", "exec", "--cleanenv", "--no-eval", "--no-home"]
-            inside += ["--nv"] * bool(self.target.gpus(request))
+            inside += ["--nv"] * bool(self.target.gpus(request.accelerator))
             inside += [f"--bind={','.join(self._mounts)}", self._image_file(image)]
         # `setup` may change an environment, which must not happen under another case's trial.
         root = "$attempt" if request.setup else shlex.quote(self.target.folder)
@@ -108,7 +111,7 @@ class StepFiles:
 
     def _launch(self) -> str:
         by_rank = ["PACECAR_RANK", "NODE_RANK", "PET_NODE_RANK", *["RANK"] * (self.ranks > 1)]
-        lines = [f"export {name}=$4" for name in by_rank]
+        lines = [': >"$2/entered"', _NO_SRUN, *(f"export {name}=$4" for name in by_rank)]
         if self.request.step == "install" and not (self.target.login or self.request.build.image):
             # On a login node, Pacecar's own uv and Python are often shared with the others.
             own = ":".join(str(Path(tool).parent) for tool in (find_uv_bin(), sys.executable))
@@ -119,7 +122,7 @@ class StepFiles:
         """Return what JAX, MaxText and `torchrun` need to find their peers, beside their rank."""
         # Two jobs can share a node, and ports above this range are handed out at random.
         host, port, nodes = self.hosts[0], str(20000 + int(self.job) % 10000), str(self.ranks)
-        gpus = int(self.target.gpus(self.request).rpartition(":")[2] or 0)
+        gpus = self.target.gpus(self.request.accelerator)
         of_torch = {"MASTER_ADDR": host, "MASTER_PORT": port, "NNODES": nodes}
         variables = of_torch | {f"PET_{name}": value for name, value in of_torch.items()}
         variables |= {"PACECAR_COORDINATOR": f"{host}:{port}"}

@@ -1,10 +1,12 @@
 """Defines the settings of a `slurm` target in `pacecar.yaml`."""
 
 import math
+import re
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
+from resources.config.hardware import Accelerator
 from resources.config.sections import OneOrMany, Seconds, Section, Text, shaped
 from resources.launchers.base import Launcher, Request
 from resources.launchers.target_settings import LaunchContext, TargetBase
@@ -17,6 +19,8 @@ _OWN_FLAGS = {"-J", "-N", "-n", "-a", "-W", "-o", "-e", "-D", "-M"} | {
         *("output", "error", "chdir", "export", "clusters", "test-only"),
     )
 }
+_GPU_FLAGS = {"-G", "--gpus", "--gpus-per-node", "--gpus-per-task", "--gpus-per-socket"}
+_GPU_GRES = re.compile(r"^--gres=(?:.*,)?gpu(?::[^,]*?)??(?::(\d+))?(?:,|$)")
 
 
 def _extra_flag(flag: str) -> str:
@@ -25,6 +29,8 @@ def _extra_flag(flag: str) -> str:
         raise ValueError(f"{flag!r} is not one flag. List each by itself, as in --mem=0.")
     if name in _OWN_FLAGS:
         raise ValueError(f"Pacecar sets {name} itself. Remove it; a suite's `nodes` sets the size.")
+    if name in _GPU_FLAGS:
+        raise ValueError(f"Replace {name} with `gpus_per_node`, so that Pacecar knows the number.")
     return flag
 
 
@@ -79,14 +85,24 @@ class SlurmTarget(TargetBase, _Login):
     max_output_mib: int = Field(1024, ge=1)
     """One worker may leave at most this many MiB in `$PACECAR_OUTPUT`."""
 
-    def gpus(self, request: Request) -> str:
-        accelerator = request.accelerator
-        own = str(accelerator.chips_per_host) if accelerator and accelerator.kind == "gpu" else ""
-        chosen = self.gpus_per_node or own
-        return chosen if chosen.rpartition(":")[2].strip("0") else ""
+    def gpus(self, accelerator: Accelerator | None) -> int:
+        """Return how many GPUs a case has on each node."""
+        if self.gpus_per_node:
+            return int(self.gpus_per_node.rpartition(":")[2])
+        if self._gres:
+            return int(self._gres[1] or 1)
+        return accelerator.chips_per_host if accelerator and accelerator.kind == "gpu" else 0
+
+    @property
+    def _gres(self) -> re.Match[str] | None:
+        return next(filter(None, map(_GPU_GRES.match, self.flags)), None)
+
+    def chips_per_node(self, accelerator: Accelerator | None) -> int:
+        return self.gpus(accelerator) or super().chips_per_node(accelerator)
 
     def sbatch_flags(self, request: Request) -> list[str]:
         """Return the flags that ask for a case's hardware."""
+        gpus = 0 if self._gres else self.gpus(request.accelerator)
         named = {
             "nodes": request.nodes,
             "partition": self.partition,
@@ -94,7 +110,7 @@ class SlurmTarget(TargetBase, _Login):
             "qos": self.qos,
             "reservation": self.reservation,
             "constraint": self.constraint,
-            "gpus-per-node": self.gpus(request),
+            "gpus-per-node": gpus and (self.gpus_per_node or gpus),
             "time": self.time_limit and math.ceil(self.time_limit / 60),
         }
         flags = [f"--{name}={value}" for name, value in named.items() if value]

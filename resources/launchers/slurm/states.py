@@ -19,6 +19,8 @@ _ENDINGS = {
     "FAILED": "failed. Check that every node can write to the target's `folder`",
 }
 _NO_ROOM = re.compile(r"configuration is not available|policy|limit|Node count spec", re.IGNORECASE)
+_NEVER_STARTS = {"PartitionTimeLimit": "`time_limit`", "PartitionConfig": "`partition` or size"}
+_OUT_OF_MEMORY = re.compile(r"\boom[-_]kill|\bOut Of Memory\b")
 _OUTAGE = re.compile(r"Unable to contact|timed out|temporarily|Zero Bytes", re.IGNORECASE)
 
 
@@ -47,7 +49,8 @@ class Exit(NamedTuple):
     started_s: float
     ended_s: float
     cause: str
-    """This is `stop` if Pacecar signalled it, `outside` if anything else did, or else `none`."""
+    """This is `stop` if Pacecar signalled it, `suspended` or `outside` if anything else did,
+    `container` if its container did not start, and otherwise `none`."""
 
     @property
     def ran_s(self) -> float:
@@ -82,6 +85,10 @@ def ending_of(job_id: str, job: Job | None) -> Ended | None:
         return Ended(Outcome.LOST, f"Slurm no longer knows job {job_id}")
     if job.is_being_preempted or job.state in _PREEMPTED:
         return Ended(Outcome.PREEMPTED, f"job {job_id} was preempted")
+    if job.is_waiting and (key := _NEVER_STARTS.get(job.reason)):
+        return Ended(
+            Outcome.NO_CAPACITY, f"job {job_id} can't start: {job.reason}. Change its {key}"
+        )
     if job.is_sound or job.is_waiting:
         return None
     if job.state == "DEADLINE":
@@ -92,6 +99,10 @@ def ending_of(job_id: str, job: Job | None) -> Ended | None:
 
 def is_outage(said: str) -> bool:
     return bool(_OUTAGE.search(said))
+
+
+def ran_out_of_memory(said: str) -> bool:
+    return bool(_OUT_OF_MEMORY.search(said))
 
 
 def has_no_room(said: str) -> bool:

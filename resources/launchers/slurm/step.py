@@ -29,6 +29,7 @@ from resources.storage.artifacts import TrialFolder
 
 _ORDER = ("install", "setup", "before_trial", "run")
 _QUIET_START_S = 5
+_START_LIMIT_S = 3600
 _CLEAN_UP_LIMIT_S = 15
 
 
@@ -85,13 +86,18 @@ class Step:
         self._exits = states.parse_exits(exits.decode())
         if started != "-" and not self._started_at:
             self._started_at = now() - timedelta(seconds=max(0, float(moment) - float(started)))
-        if any(one.cause == "outside" for one in self._exits):
+        causes = {one.cause for one in self._exits}
+        if "suspended" in causes:
+            return self._lost(Ended(Outcome.PREEMPTED, f"job {self._where[0]} was suspended"))
+        if "outside" in causes:
             # It may even have exited with 0, as one does that saves its state when it is told to.
-            return self._interrupted("the trial was sent SIGTERM from outside")
+            return self._interrupted("the trial was sent a signal from outside")
+        if "container" in causes:
+            return self._lost(Ended(Outcome.LOST, "its container did not start"))
         if failure := states.first_failure(self._exits):
             return self._failed(failure)
         if len(self._exits) == self._files.ranks:
-            if any(one.cause == "stop" for one in self._exits):
+            if "stop" in causes:
                 return self._lost(Ended(Outcome.LOST, "an earlier run had stopped the trial"))
             slowest_s = max(one.ran_s for one in self._exits)
             return Ended(Outcome.SUCCEEDED, "", self._started_at, slowest_s)
@@ -101,9 +107,13 @@ class Step:
             return self._lost(ended)
         if self._started_at:
             return Running(self._started_at)
-        is_slow = time.monotonic() - self._begun_s > min(
-            _QUIET_START_S, self._request.timeout_s / 2
-        )
+        waited_s = time.monotonic() - self._begun_s
+        if waited_s > _START_LIMIT_S:  # The nodes are held meanwhile, unlike in a queue.
+            limit = spell_duration(_START_LIMIT_S)
+            return Ended(
+                Outcome.LOST, f"the job step did not start in {limit}: {self._srun_said()}"
+            )
+        is_slow = waited_s > min(_QUIET_START_S, self._request.timeout_s / 2)
         return Waiting("starting the job step") if is_slow else Running(step="start")
 
     def _failed(self, failure: states.Exit) -> Ended:
@@ -114,14 +124,16 @@ class Step:
             reason = f"still running after its timeout of {spell_duration(timeout_s)}"
         return Ended(outcome, reason, self._started_at, failure.ran_s, failure.rank)
 
+    def _srun_said(self) -> str:
+        said = " ".join(self._ask("srun_log").decode(errors="replace").split())
+        return said[-400:] or "no reason"
+
     def _vanished(self) -> Ended:
-        said = " ".join(self._ask("srun_log").decode(errors="replace").split())[-400:]
-        if "oom" in said.lower().replace("room", "") and not self._allocation.ending():
-            ran_s = (now() - self._started_at).total_seconds() if self._started_at else None
+        said = self._srun_said()
+        if self._started_at and states.ran_out_of_memory(said) and not self._allocation.ending():
+            ran_s = (now() - self._started_at).total_seconds()
             return Ended(Outcome.FAILED, "it ran out of memory", self._started_at, ran_s)
-        return self._interrupted(
-            f"the job step ended before its scripts did: {said or 'no reason'}"
-        )
+        return self._interrupted(f"the job step ended before its scripts did: {said}")
 
     def _interrupted(self, otherwise: str) -> Ended:
         return self._lost(

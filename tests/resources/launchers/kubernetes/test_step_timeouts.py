@@ -25,6 +25,7 @@ QUEUED, SETUP, RUN = Waiting("in a queue"), Running(step="setup"), Running()
 def test_with_a_look_every_ten_seconds(offline_request, tmp_path, statuses, outcome, reason):
     launcher = mock.Mock(Launcher, keeps_machines=False, default_queue_timeout_s=3600)
     launcher.status_lag_s = 0
+    launcher.review.side_effect = lambda _, ended: ended
     launcher.poll.side_effect = [*statuses, Ended(Outcome.SUCCEEDED)]
     cycle = Lifecycle(launcher, Watcher(), count(step=10).__next__)
     ended = cycle.launch(offline_request, TrialFolder(tmp_path))

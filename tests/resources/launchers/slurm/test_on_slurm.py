@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+import time
 from dataclasses import replace
 
 import pytest
@@ -34,7 +35,8 @@ def variables(request, rank):
     return json.loads((request.folder / request.name / f"worker-{rank}/env").read_text())
 
 
-def test_each_rank_gets_its_variables_as_typed(slurm, tmp_path):
+def test_each_rank_gets_its_variables_as_typed(slurm, tmp_path, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "not for Slurm")
     (tmp_path / "dump.py").write_text(DUMP)
     script = f'hostname; {sys.executable} dump.py; echo x > "$PACECAR_PROFILE/trace"'
     given = {"nodes": 2, "env": {"awkward": AWKWARD}, "files": (tmp_path / "dump.py",)}
@@ -50,6 +52,7 @@ def test_each_rank_gets_its_variables_as_typed(slurm, tmp_path):
         env = variables(request, rank)
         assert folder.log(rank).read_text() == f"{host}\n"
         assert env["awkward"] == AWKWARD
+        assert "DB_PASSWORD" not in env
         assert env["PACECAR_RANK"] == env["PET_NODE_RANK"] == str(rank)
         assert env["PACECAR_COORDINATOR"] == f"{hosts[0]}:{env['MASTER_PORT']}"
         assert env["CUDA_VISIBLE_DEVICES"] == env["JAX_LOCAL_DEVICE_IDS"] == "0,1"
@@ -68,6 +71,7 @@ def test_each_rank_gets_its_variables_as_typed(slurm, tmp_path):
             "exit code 3 on worker 1",
         ),
         ("echo ouch; kill -TERM 0", "failed", "exit code 143"),
+        ("echo ouch; srun true", "failed", "exit code 2"),
         ("echo ouch; sleep 99", "timed_out", "still running"),
     ],
 )
@@ -83,7 +87,8 @@ def test_a_workloads_own_faults_are_its_own(slurm, tmp_path, script, outcome, re
     [
         ("scancel {job}", "lost", "cancelled from outside"),
         ("scancel {job}.0", "lost", "the job step ended"),
-        ("scancel --signal=TERM {job}", "lost", "SIGTERM from outside"),
+        ("scancel --signal=TERM {job}", "lost", "a signal from outside"),
+        ("scancel --signal=QUIT {job}", "lost", "a signal from outside"),
         ("scontrol update JobId={job} EndTime=now+1", "lost", "time limit"),
     ],
 )
@@ -93,6 +98,19 @@ def test_what_comes_from_outside_is_not_blamed(slurm, tmp_path, command, outcome
     launch = run_trial(slurm.launcher(), request, heard)
     assert launch.outcome == outcome
     assert reason in launch.reason
+    slurm.assert_nothing_is_left()
+
+
+def test_a_short_suspension_is_a_preemption(slurm, tmp_path):
+    def suspend():
+        slurm.run("scontrol", "suspend", job := slurm.own_job())
+        time.sleep(3)
+        slurm.run("scontrol", "resume", job)
+
+    launch = run_trial(
+        slurm.launcher(), request_for("echo going; sleep 4", tmp_path), Heard(going=suspend)
+    )
+    assert launch.outcome == "preempted"
     slurm.assert_nothing_is_left()
 
 
@@ -134,6 +152,9 @@ def test_a_job_that_never_starts_gives_slurms_reason(slurm, tmp_path):
         return launch.reason
 
     assert "PartitionNodeLimit" in reason(slurm.launcher(), nodes=4)
+    slurm.run("scontrol", "update", "PartitionName=requeue", "MaxTime=5")
+    too_long = slurm.launcher(partition="requeue", time_limit="1h")
+    assert "Change its `time_limit`" in run_trial(too_long, request_for("true", tmp_path)).reason
     assert "configuration is not available" in reason(slurm.launcher(gpus_per_node="9"))
     with pytest.raises(PacecarError, match="nvalid partition"):
         reason(slurm.launcher(partition="absent"))
@@ -244,3 +265,37 @@ def test_an_image_is_fetched_once_by_its_digest(
     assert TrialFolder(tmp_path / "trial").log(1).read_text() == "1\n"
     assert log.read_text().count(fetched) == 1
     assert mounted.format(slurm.folder) in log.read_text()
+
+
+def with_apptainer(script, tmp_path, monkeypatch):
+    (tmp_path / "apptainer").write_text(f"#!/bin/bash\n{script}\n")
+    (tmp_path / "apptainer").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    image = ImagePin(repository="r.example/bloom", tag="t", digest="sha256:12ab")
+    return request_for("true", tmp_path, build=Build(image=image))
+
+
+@pytest.mark.parametrize(
+    ("script", "reason"),
+    [
+        ('echo "503 for $3" >&2; exit 1', "503 for docker://r.example/bloom"),
+        ('[ $1 = pull ] && touch "$2" || exit 255', "its container did not start"),
+    ],
+)
+def test_a_container_runtimes_fault_is_not_blamed(slurm, tmp_path, monkeypatch, script, reason):
+    request = with_apptainer(script, tmp_path, monkeypatch)
+    launch = run_trial(slurm.launcher(containers="apptainer"), request)
+    assert launch.outcome == "lost"
+    assert reason in launch.reason
+
+
+def test_a_stalled_fetch_does_not_keep_an_abandoned_allocation(slurm, tmp_path, monkeypatch):
+    request = with_apptainer(f"touch {tmp_path}/fetching; sleep 999", tmp_path, monkeypatch)
+    killed, folder = (
+        slurm.launcher(containers="apptainer", idle_timeout="3s"),
+        TrialFolder(tmp_path),
+    )
+    assert Lifecycle(killed, Heard()).acquire(request) is None
+    killed.submit(request, folder, TrialLog(folder, Masker({}), Heard()))
+    eventually(lambda: killed.poll(request) and (tmp_path / "fetching").exists())
+    eventually(lambda: not slurm.queue(), 30)

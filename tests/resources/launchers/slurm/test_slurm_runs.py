@@ -17,6 +17,20 @@ from tests.support.workbench import eventually
 
 # ruff: noqa: F811
 pytestmark = pytest.mark.slurm
+TRAIN = """
+import json, os, time
+import jax
+from jax.experimental.multihost_utils import process_allgather
+
+jax.distributed.initialize()
+with open(os.environ["PACECAR_OUTPUT"] + "/metrics.jsonl", "w") as metrics:
+    for step in range(4):
+        began = time.perf_counter()
+        time.sleep(float(os.environ["LOADING_S"]))
+        total = process_allgather(jax.numpy.array(jax.process_index() + 1)).sum()
+        print(json.dumps({"metrics": {"step_time": time.perf_counter() - began}}), file=metrics)
+print("The ranks add up to", total)
+"""
 
 
 def suite(bench, slurm, text):
@@ -25,20 +39,20 @@ def suite(bench, slurm, text):
 
 
 def test_the_daemon_finds_a_regression_of_a_two_node_jax_job_in_one_allocation(bench, slurm):
+    bench.write("suites/train.py", TRAIN)
     suite(
         bench,
         slurm,
         f"""
 nodes: 2
-builds: {{stable: {{env: {{batch: 4}}}}, nightly: {{env: {{batch: 64}}}}}}
-params: {{layers: 1, width: 64, sequence: 64, vocab: 64, steps: 10}}
+builds: {{stable: {{env: {{LOADING_S: 0.2}}}}, nightly: {{env: {{LOADING_S: 0.6}}}}}}
 env: {{JAX_PLATFORMS: cpu}}
-files: $workloads/transformer.py
-run: {sys.executable} transformer.py
-read: {{format: jsonl, warmup: 2}}
+files: train.py
+run: {sys.executable} train.py
+read: {{format: jsonl, warmup: 1, reduce: min}}
 metrics: {{step_time: {{unit: s, better: lower}}}}
 threshold: 30%
-rounds: {{min: 2, max: 8}}
+rounds: {{min: 3, max: 8}}
 """,
     )
     queued = bench.cli("backfill", "bench", "--from", today(), "--json")
@@ -47,7 +61,7 @@ rounds: {{min: 2, max: 8}}
     trials = bench.trials()
     assert (queued.code, verdict.verdict) == (0, "regressed")
     assert len({(trial.lease, trial.hosts) for trial in trials}) == 1
-    assert "on 2 x cpu" in (Path(trials[0].artifacts) / "worker-1.log").read_text()
+    assert "The ranks add up to 3" in (Path(trials[0].artifacts) / "worker-1.log").read_text()
     assert [machine["host"] for machine in trials[0].machines] == trials[0].hosts.split(",")
     slurm.assert_nothing_is_left()
 
@@ -89,6 +103,15 @@ def test_near_its_time_limit_a_case_goes_on_in_a_new_allocation(bench, slurm, mo
     leases = [trial.lease for trial in bench.trials()]
     assert leases[0] == leases[1] != leases[2] == leases[3]
     slurm.assert_nothing_is_left()
+
+
+def test_a_build_that_hangs_is_broken_before_the_time_limit_can_hide_it(bench, slurm):
+    slurm.target["time_limit"] = "1m"
+    builds = "builds: {stable: {env: {S: 0}}, nightly: {env: {S: 999}}}"
+    suite(bench, slurm, f"{builds}\nrun: sleep $S")
+    (verdict,) = bench.cli("run", "bench", "--json").json["verdicts"]
+    assert verdict["verdict"] == "broken"
+    assert [trial.outcome for trial in bench.trials()] == ["succeeded", "timed_out"]
 
 
 def test_ctrl_c_gives_the_allocation_back(bench, slurm, tmp_path):

@@ -25,9 +25,26 @@ def test_the_plan_has_the_flags_of_sbatch(bench):
 
 
 @pytest.mark.parametrize(
+    ("keys", "gpus"),
+    [
+        ("gpus_per_node: 'h100:4'", 4),
+        ("flags: ['--gres=gpu:a100:2']", 2),
+        ("flags: ['--gres=tmp:9,gpu:3']", 3),
+        ("flags: ['--gres=gpu:a100']", 1),
+        ("flags: ['--gres=tmp:9']", 1),
+    ],
+)
+def test_a_case_pays_for_the_targets_gpus(bench, keys, gpus):
+    bench.write("pacecar.yaml", TARGET % keys)
+    bench.suite("target: dgx\nnodes: 5\nrun: x\nrounds: 1")
+    assert f"# Cost: {5 * gpus} chip-hours" in bench.cli("plan", "bench").out
+
+
+@pytest.mark.parametrize(
     ("keys", "builds", "said"),
     [
         ("flags: [--requeue]", "", "Pacecar sets --requeue itself"),
+        ("flags: [--gpus=16]", "", "Replace --gpus with `gpus_per_node`"),
         ("flags: [-N2]", "", "Pacecar sets -N itself"),
         ("flags: ['--mem 0']", "", "is not one flag"),
         ("login: -oProxyCommand=x", "", "a host, or user@host"),
