@@ -9,8 +9,9 @@ from resources.warehouse.base import Warehouse
 
 def corrections_of(suite: str, warehouse: Warehouse) -> list[Correction]:
     """Return a suite's corrections, oldest first."""
-    rows = warehouse.rows(Correction, suite)
-    return sorted(rows, key=lambda row: (row.revision, row.noted_at, row.id))
+    rows = sorted(warehouse.rows(Correction, suite), key=lambda r: (r.revision, r.noted_at, r.id))
+    # A copy under another of the suite's names is the same correction.
+    return list({(row.revision, row.noted_at, row.kind, row.build): row for row in rows}.values())
 
 
 def voided(suite: str, warehouse: Warehouse) -> dict[str, Correction]:
@@ -41,7 +42,7 @@ def record_correction(
     revision = 1 + max((row.revision for row in corrections_of(suite, warehouse)), default=0)
     finding = undone[0].finding if undone else ""
     row = Correction(
-        id=fingerprint(suite, build, kind, finding, revision),
+        id=_id_of(suite, build, kind, finding, revision),
         suite=suite,
         build=build,
         kind=kind,
@@ -54,3 +55,15 @@ def record_correction(
     )
     warehouse.append(row.id, [row])
     return row
+
+
+def copy_to(name: str, correction: Correction, warehouse: Warehouse) -> None:
+    """Store a correction under another of its suite's names, as SQL knows no renames."""
+    row_id = _id_of(
+        name, correction.build, correction.kind, correction.finding, correction.revision
+    )
+    warehouse.append(row_id, [correction.model_copy(update={"id": row_id, "suite": name})])
+
+
+def _id_of(suite: str, build: str, kind: CorrectionKind, finding: str, revision: int) -> str:
+    return fingerprint(suite, build, kind, finding, revision)

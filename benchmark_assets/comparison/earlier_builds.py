@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from benchmark_assets.builds.against import is_of_working_tree
@@ -11,6 +11,7 @@ from benchmark_assets.builds.kinds import builds_of
 from benchmark_assets.catalog.metric_spec import SAME
 from benchmark_assets.catalog.suite import Suite
 from benchmark_assets.comparison.earlier_curves import accepted_curves, recent_curves
+from benchmark_assets.comparison.held_builds import Hold, good_level_in, holds_before
 from benchmark_assets.verdicts.past import NIGHTS, Night, Past, SeriesKey, SeriesPast
 from resources.model.bisection_rows import BisectionRow
 from resources.model.isolation_rows import IsolationRow, SearchRow
@@ -40,7 +41,9 @@ def load_past(
         return Past()
     builds = {row.build: row for row in builds_of(suite.name, warehouse, suite)}
     earlier = [r for r in builds.values() if r.kind is BuildKind.NIGHT and r.order < build.order]
-    nights = _nights(suite.name, versions, earlier[-NIGHTS:], warehouse)
+    is_alone = len(build.pins) == 1
+    holds = holds_before(build, [*builds.values()], versions, warehouse) if is_alone else {}
+    nights = _nights(suite.name, versions, earlier[-NIGHTS:], holds, warehouse)
     is_next = builds.get(build.build, build).kind is not BuildKind.BISECTION
     accepted = {
         (row.case_name, row.metric, canonical_json(row.dimensions)): row
@@ -53,14 +56,19 @@ def load_past(
     for key, row in accepted.items():
         past = SeriesPast(nights.get(key, ()), row, builds[row.build].built_at)
         series[key] = replace(past, accepted_curves=accepted_curves(row, warehouse))
-    if len(build.pins) == 1:
+    if is_alone:
         with_curves = {
             name: versions[name]
             for name, case in judged.items()
             if any(spec.better == SAME for spec in case.settings.metrics.values())
         }
-        for key, curves in recent_curves(earlier, with_curves, accepted, warehouse).items():
+        for key, curves in recent_curves(earlier, with_curves, accepted, holds, warehouse).items():
             series[key] = replace(series.get(key, SeriesPast()), recent_curves=curves)
+        for key, own in holds.items():
+            level = good_level_in(build.build, own)
+            series[key] = replace(
+                series.get(key, SeriesPast()), has_regressed=True, good_level=level
+            )
     if not is_next and (followed := _followed_in(build, warehouse)):
         series[followed] = SeriesPast(nights.get(followed, ()), is_next=False, is_followed=True)
     return Past(series, _stable_id(build))
@@ -81,7 +89,11 @@ def _stable_id(build: PinnedBuild) -> str:
 
 
 def _nights(
-    suite: str, versions: Mapping[str, str], builds: list[PinnedBuild], warehouse: Warehouse
+    suite: str,
+    versions: Mapping[str, str],
+    builds: list[PinnedBuild],
+    holds: Mapping[SeriesKey, Sequence[Hold]],
+    warehouse: Warehouse,
 ) -> dict[SeriesKey, list[Night]]:
     from resources.warehouse.arrow import to_dicts  # It loads Arrow, which is slow.
 
@@ -102,5 +114,7 @@ def _nights(
                 fields = {name: row[name] for name in _FROM_VERDICTS}
                 fields |= {name: json.loads(row[name]) for name in ("stragglers", "slow_rounds")}
                 key = row["case_name"], row["metric"], row["dimensions"]
+                if key in holds:
+                    fields["good_level"] = good_level_in(build.build, holds[key])
                 nights[key].append(Night(build.built_at, stable_id=stable_id, **fields))
     return nights

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 
 from benchmark_assets.catalog.metric_spec import SAME
+from benchmark_assets.comparison.held_builds import Hold
 from benchmark_assets.verdicts.attempts import last_launches
 from benchmark_assets.verdicts.curve_values import Curve, raised_no_doubt
 from benchmark_assets.verdicts.past import SeriesKey
@@ -41,6 +42,7 @@ def recent_curves(
     earlier: Sequence[PinnedBuild],
     versions: Mapping[str, str],
     accepted: Mapping[SeriesKey, Acceptance],
+    holds: Mapping[SeriesKey, Sequence[Hold]],
     warehouse: Warehouse,
 ) -> dict[SeriesKey, list[Curve]]:
     """Return a trial of each series' last builds that raised no doubt, since any acceptance.
@@ -59,7 +61,8 @@ def recent_curves(
         since = accepted[key].curve_build if key in accepted else ""
         start = places.get(since, len(places)) if since else -1
         is_current = row.case_version == versions[row.case_name] and places[row.build] > start
-        if is_current and raised_no_doubt(row) and len(good[key]) < _RECENT_BUILDS:
+        is_good = raised_no_doubt(row) and not any(h.covers_curve(row) for h in holds.get(key, ()))
+        if is_current and is_good and len(good[key]) < _RECENT_BUILDS:
             good[key].append(row)
     curves = _curves_of([row for own in good.values() for row in own], warehouse)
     return {key: [c for row in own for c in curves[row.id][:1]] for key, own in good.items()}

@@ -87,10 +87,14 @@ def _selected(finding: FindingRow, globs: Sequence[str]) -> list[FindingSeries]:
 def _curve_builds(
     finding: FindingRow, states: Sequence[FindingRow], warehouse: Warehouse
 ) -> dict[SeriesKey, str]:
-    """Return, for each series that must stay the same, the last build in which it regressed."""
+    """Return, for each series that must stay the same, the last build in which it regressed.
+
+    If a correction has left no such verdict, it is the last of the finding's unclear builds.
+    """
     builds = sorted({finding.first_bad, finding.build, *(state.build for state in states)})
-    rows = warehouse.latest_verdicts(finding.suite, builds, better=SAME, verdict=Verdict.REGRESSED)
-    rows.sort(key=lambda row: (row.build == finding.build, row.judged_at))
+    rows = warehouse.latest_verdicts(finding.suite, builds, better=SAME)
+    rows = [row for row in rows if row.verdict in (Verdict.REGRESSED, Verdict.INCONCLUSIVE)]
+    rows.sort(key=lambda row: (row.verdict.is_finding, row.build == finding.build, row.judged_at))
     return {key_of(row): row.build for row in rows}
 
 

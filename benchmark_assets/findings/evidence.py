@@ -87,6 +87,27 @@ def is_clearly_worse(series: FindingSeries, row: Judgement) -> bool:
     return at_least > (row.threshold or 0) and _worse_by(step, levels[1], step.worst) > 0
 
 
+def is_past_threshold(row: Judgement) -> bool:
+    """Say whether the estimate is worse by more than the threshold, whatever the verdict."""
+    if row.change is None:
+        return False
+    if row.better == SAME:
+        return row.verdict is not Verdict.UNCHANGED and abs(row.change) > (row.threshold or 0)
+    accepted = row.accepted or 0
+    worse_by = (row.change - accepted) * (-1 if row.better == "higher" else 1)
+    return worse_by > (row.threshold or 0) * abs(1 + accepted)
+
+
+def may_show(series: FindingSeries, row: Judgement) -> bool:
+    """Say whether a build that had nothing to be compared with may have the regression."""
+    if row.verdict is not Verdict.INCONCLUSIVE or row.change is not None:
+        return False
+    value = row.stable if row.nightly is None else row.nightly
+    if series.step and _channels(series) == 1 and value and value > 0:
+        return _worse_by(series.step, value, series.step.good) > (row.threshold or 0)
+    return True
+
+
 def is_nearer_bad(series: FindingSeries, night: Night) -> bool:
     """Say whether a night was past the middle of the step, which is how a finding is dated."""
     step, row = series.step, night.verdicts.get(key_of(series))

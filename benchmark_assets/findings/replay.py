@@ -6,6 +6,7 @@ is then matched with the stored findings, so that their ids, threads and culprit
 
 from collections.abc import Mapping, Sequence
 
+from benchmark_assets.findings.carrying import MADE_VOID, Carrier, is_voided
 from benchmark_assets.findings.evidence import BREAKAGES, Sign, weigh
 from benchmark_assets.findings.timeline import SeriesKey, Timeline, key_of
 from benchmark_assets.findings.tracking import advance, unused_id, with_series
@@ -57,13 +58,26 @@ def _reach(
         affected = [
             row
             for row in findings
-            if row.first_bad in timeline
-            and (row.state.is_open or not timeline.is_before(row.build, start))
+            if row.first_bad in timeline and _lasts_until(row, start, timeline)
         ]
         earlier = (row.first_bad for row in affected if timeline.is_before(row.first_bad, start))
         if (build := next(earlier, None)) is None:
             return start, affected
         start = build
+
+
+def _lasts_until(row: FindingRow, build: str, timeline: Timeline) -> bool:
+    """Say whether a finding reaches the build. One that a void removed does until a clear night."""
+    if row.state.is_open or not timeline.is_before(row.build, build):
+        return True
+    return any(
+        all(
+            weigh(series, row.kind, night).sign is Sign.UNKNOWN
+            for night in timeline.after(row.build)
+            if timeline.is_before(night.build, build)
+        )
+        for series in filter(is_voided, row.series)
+    )
 
 
 def _replay(
@@ -73,7 +87,7 @@ def _replay(
     timeline: Timeline,
     origins: Mapping[str, Origin],
 ) -> list[FindingRow]:
-    found = {row.finding: row for row in settled}
+    found, carrier = {row.finding: row for row in settled}, Carrier(affected)
     for build in timeline.keys_from(start):
         origin = origins.get(build, Origin.MANUAL)
         changed = advance(list(found.values()), build, origin, timeline.until(build))
@@ -81,6 +95,7 @@ def _replay(
         for stored in affected:
             if given := {k: s for k, s in _accepted(stored).items() if s.ended_in == build}:
                 found = {name: _accepted_again(row, given, stored) for name, row in found.items()}
+        carrier.carry(found, build, origin, timeline)
     untouched = {row.finding for row in settled}
     return [row for name, row in found.items() if name not in untouched]
 
@@ -113,7 +128,7 @@ def _matches(
     replayed: Sequence[FindingRow], stored: Sequence[FindingRow], timeline: Timeline
 ) -> dict[str, FindingRow]:
     """Return, by the id of a replayed finding, the stored one that it continues."""
-    pairs = [(new, old) for new in replayed for old in stored if _overlap(new, old, timeline)]
+    pairs = [(new, old) for new in replayed for old in stored if _continues(new, old, timeline)]
 
     def distance(pair: tuple[FindingRow, FindingRow]) -> tuple[bool, bool, bool, bool, str]:
         new, old = pair
@@ -130,6 +145,13 @@ def _matches(
         if new.finding not in matches and old not in matches.values():
             matches[new.finding] = old
     return matches
+
+
+def _continues(new: FindingRow, old: FindingRow, timeline: Timeline) -> bool:
+    """Say whether a replayed finding overlaps a stored one, which lasts through unclear nights."""
+    if timeline.is_before(old.build, new.first_bad) and _lasts_until(old, new.first_bad, timeline):
+        old = old.model_copy(update={"build": new.first_bad})
+    return _overlap(new, old, timeline)
 
 
 def _overlap(one: FindingRow, other: FindingRow, timeline: Timeline) -> bool:
@@ -164,9 +186,9 @@ def _why_withdrawn(
 ) -> str:
     """Say why a finding that the replay did not give has no ground, or nothing if it stands."""
     series = [s for s in row.series if key_of(s) not in _accepted(row)]
-    if not series:
-        return ""
-    holders = [heir for heir in heirs if _overlap(heir, row, timeline)]
+    if all(s.ending is FindingState.REMOVED and not s.ended_in for s in series):
+        return ""  # It is all accepted, or was withdrawn before and keeps its note.
+    holders = [heir for heir in heirs if _continues(heir, row, timeline)]
     held = {key_of(s) for heir in holders for s in heir.series}
     rest = [s for s in series if key_of(s) not in held]
     if not rest and (row.state.is_open or row.build in void):
@@ -174,10 +196,13 @@ def _why_withdrawn(
     seen_in = sorted({s.step.build if s.step else row.first_bad for s in rest})
     is_unseen = seen_in and void.keys() >= {*seen_in}
     if given := void.get(seen_in[0] if is_unseen else row.first_bad):
-        return f"{given.build} was made void by {given.by}: {given.reason}"
+        return f"{given.build} {MADE_VOID} {given.by}: {given.reason}"
     # A first build that has since been measured without a clear result disproves nothing.
-    signs = {weigh(s, row.kind, timeline.night(row.first_bad)).sign for s in rest}
-    if row.state.is_open and signs.isdisjoint({Sign.UNKNOWN, Sign.BAD}):
+    first = timeline.night(row.first_bad)
+    signs = {weigh(s, row.kind, first).sign for s in rest}
+    # By the verdict, as the finding's good level may come from builds that are now void.
+    is_bad = any(v.verdict.is_finding for s in rest if (v := first.verdicts.get(key_of(s))))
+    if row.state.is_open and Sign.UNKNOWN not in signs and not (is_bad and Sign.BAD in signs):
         return f"{row.first_bad} no longer shows it, now that it was judged again"
     return ""
 

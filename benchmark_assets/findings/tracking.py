@@ -17,6 +17,7 @@ from benchmark_assets.findings.evidence import (
     Sign,
     is_clearly_worse,
     is_edited,
+    is_past_threshold,
     series_from,
     size,
     weigh,
@@ -136,7 +137,9 @@ def _follow(
             return series_from(row)
         # A further step has a finding of its own, and accepting this one must not hide it.
         is_further = is_overtaken or (not is_first and is_clearly_worse(series, row))
-        figures = {} if is_further else row.model_dump(include=_FIGURES)
+        # A baseline that shares the regression gives a change that is not the finding's.
+        shows_it = row.verdict.is_finding or is_past_threshold(row)
+        figures = row.model_dump(include=_FIGURES) if shows_it and not is_further else {}
         return series.model_copy(update={"calm_in": (), **figures})
     if is_first and sign in (Sign.CALM, Sign.FINE):
         note = "it was fine when the same build was judged again"

@@ -58,7 +58,9 @@ def _judge_alone(series: Series) -> Decision:
     """Hold a single channel's curve against one trial of each of its recent builds."""
     past, own = series.past, series.curves[series.candidate]
     earlier = [*past.accepted_curves, *past.recent_curves]
-    if len(earlier) < FEWEST_NIGHTS and not past.accepted_curves:
+    # A bad build never becomes a reference, so waiting for more of them would never end.
+    fewest = 1 if past.accepted_curves or past.has_regressed else FEWEST_NIGHTS
+    if len(earlier) < fewest:
         return Decision(Verdict.INCONCLUSIVE, f"{TOO_FEW_BUILDS} {FEWEST_NIGHTS} earlier builds")
     # Tonight's trials share tonight's luck, so together they count as one.
     decision = _against(earlier, [_mean_curve(own)], series.threshold, "the earlier builds'")

@@ -45,6 +45,8 @@ class Night(NamedTuple):
     work: float | None = None
     slow_rounds: Sequence[int] = ()
     suspicion: float = 0.0
+    good_level: float | None = None
+    """If a finding holds a single channel's series in this build, this is its level from before."""
 
     def excesses(self, scale: Scale) -> dict[int, float]:
         """Return how much worse each round was than stable or, with one channel, its level."""
@@ -135,6 +137,10 @@ class SeriesPast:
     """For a series that must stay the same, these are the trials of the accepted build."""
     recent_curves: Sequence[Curve] = ()
     """For such a series of a single channel, this holds a trial of each recent good build."""
+    has_regressed: bool = False
+    """This is true if a finding holds, or has held, this series of a single channel."""
+    good_level: float | None = None
+    """If that finding holds it in tonight's build, this is its level from before."""
     _known: dict[object, Any] = field(default_factory=dict, compare=False, repr=False)
 
     @_cached
@@ -210,11 +216,15 @@ class SeriesPast:
         for place, (night, level) in enumerate(known):
             if place and known[place - 1][0].verdict == night.verdict == Verdict.IMPROVED:
                 levels = [known[place - 1][1]]
-            if not _is_suspect(night, better, threshold):
+            if not (
+                _is_suspect(night, better, threshold) or _is_held(night, level, better, threshold)
+            ):
                 levels.append(level)
         last = known[-1][0] if known else None
         if last and last.baseline is not None and _is_suspect(last, better, threshold):
             levels = [last.baseline] * max(len(levels), 1)  # However long it has lasted.
+        if not levels and self.good_level:
+            return (self.good_level,)  # With every good build void, a fix could never be seen.
         return tuple(levels[-_LEVEL_NIGHTS:])
 
     @_cached
@@ -276,6 +286,12 @@ def _is_suspect(night: Night, better: str, threshold: float) -> bool:
         return night.verdict == Verdict.REGRESSED
     accepted = night.accepted or 0
     return _worse_by(night.change - accepted, better) > threshold * abs(1 + accepted)
+
+
+def _is_held(night: Night, level: float, better: str, threshold: float) -> bool:
+    """Say whether the night has a finding's regression, even if its verdict does not show it."""
+    good = night.good_level
+    return good is not None and _worse_by(level / good - 1, better) > threshold
 
 
 SeriesKey = tuple[str, str, str]

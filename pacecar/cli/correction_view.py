@@ -24,6 +24,12 @@ def show_later(done: Corrected, out: Console) -> None:
     if later := done.later:
         span = later[0] if len(later) == 1 else f"{later[0]} to {later[-1]}"
         say(out, f"Judged {counted(len(later), 'later build')} again: {span}.")
+    for name in done.former_names:
+        warning = (
+            f"In SQL, the rows under the former name {name} keep the old verdicts and findings. "
+            f"The new ones are under {done.correction.suite}."
+        )
+        say(out, warning, "yellow")
 
 
 def show_effects(done: Corrected, out: Console) -> None:

@@ -14,6 +14,7 @@ def explain(
     as_json: JsonOption = False,
 ) -> None:
     """Show all that is known of why a build regressed. It runs nothing and stores nothing."""
+    from benchmark_assets.builds.corrections import voided
     from benchmark_assets.catalog.project import Project
     from benchmark_assets.explain.explanation import Explainer
     from benchmark_assets.findings.related import changes_from_stable, related_findings
@@ -26,7 +27,7 @@ def explain(
     warehouse = Services(project).warehouse
     suite = defined_suite(project, suite_name, warehouse)
     chosen = [one.name for one in suite.select(case or [])]
-    pinned, verdicts = judged_build(suite, build, warehouse)
+    pinned, verdicts = judged_build(suite, build, warehouse, or_void=True)
     verdicts = [row for row in verdicts if row.case_name in chosen]
     explainer = Explainer(suite, pinned, verdicts, warehouse)
     measured = {row.case_name for row in verdicts if row.attempt}
@@ -37,5 +38,6 @@ def explain(
         explainer.cases(names),
         related_findings(suite, pinned, verdicts, warehouse).findings,
         changes_from_stable(pinned, warehouse),
+        voided(suite.name, warehouse).get(pinned.build),
     )
     explain_view.show(shown, as_json)

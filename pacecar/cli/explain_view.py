@@ -12,6 +12,7 @@ from benchmark_assets.verdicts import wording
 from pacecar.cli.finding_view import changes_json, details_json, explanation_json, show_findings
 from pacecar.cli.output import console, print_json, say
 from pacecar.cli.profile_view import print_profile_comparison
+from resources.model.correction_rows import Correction
 from resources.model.records import Judgement, PinnedBuild
 from resources.text import counted, first_few
 
@@ -25,6 +26,8 @@ class Explained:
     cases: Sequence[Explanation]
     findings: list[FindingDetails]
     changes: Changes | None
+    void: Correction | None = None
+    """This correction made the build void."""
 
 
 def show(shown: Explained, as_json: bool) -> None:
@@ -34,6 +37,7 @@ def show(shown: Explained, as_json: bool) -> None:
             {
                 "build": shown.build.build,
                 "summary": tally,
+                "void": shown.void and {"by": shown.void.by, "reason": shown.void.reason},
                 "cases": [*map(explanation_json, shown.cases)],
                 "findings": [*map(details_json, shown.findings)],
                 "what_changed": changes_json(shown.changes),
@@ -42,6 +46,9 @@ def show(shown: Explained, as_json: bool) -> None:
         return
     out = console()
     say(out, f"{shown.build.suite} {shown.build.build}: {tally}", "bold")
+    if given := shown.void:
+        note = f"{given.build} is void, by {given.by} ({given.reason}), so none of this counts."
+        say(out, note, "yellow")
     for one in shown.cases:
         out.print()
         _show_case(one, out)

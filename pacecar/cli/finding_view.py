@@ -72,12 +72,10 @@ def details_json(details: FindingDetails) -> dict[str, object]:
 
 
 def explanation_json(one: Explanation) -> dict[str, object]:
+    keys = ("metric", "dimensions", "reason", "change", "first_step")
     return {
         "case": one.case,
-        "regressed": [
-            row.model_dump(include={"metric", "dimensions", "change", "reason", "first_step"})
-            for row in one.verdicts
-        ],
+        "regressed": [{key: getattr(row, key) for key in keys} for row in one.verdicts],
         "cause": one.cause or None,
         "profile": one.profile,
         "no_profile": one.no_profile or None,

@@ -7,7 +7,7 @@ finishes one that was killed.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from benchmark_assets.builds.corrections import corrections_of, record_correction, voided
+from benchmark_assets.builds.corrections import copy_to, corrections_of, record_correction, voided
 from benchmark_assets.builds.keys import IMPORTED_SUFFIX
 from benchmark_assets.builds.kinds import builds_of
 from benchmark_assets.catalog.project import Project
@@ -15,14 +15,16 @@ from benchmark_assets.catalog.suite import Suite
 from benchmark_assets.findings.ledger import current_findings
 from benchmark_assets.findings.unaccepting import unaccept
 from benchmark_assets.findings.updating import restate_findings
-from pacecar.commands.chosen_build import judged_build, stored_build
+from pacecar.commands.chosen_build import judged_build, refuse_if_void, stored_build
 from resources.errors import PacecarError
 from resources.model.correction_rows import Correction
 from resources.model.finding_rows import FindingRow
-from resources.model.records import BuildKind, Judgement, Row, Trial
+from resources.model.records import BuildKind, Judgement, PinnedBuild, Row, Trial
 from resources.warehouse.base import Warehouse
+from resources.warehouse.renaming import as_stored
 
 _IN_HISTORY = (BuildKind.NIGHT, BuildKind.IMPORT, BuildKind.VOID)
+_COMPARED = (BuildKind.NIGHT, BuildKind.EXPERIMENT, BuildKind.TEST)
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Corrected:
     """These later nights were judged again, as each had learnt from the builds before it."""
     findings: list[FindingRow]
     """These findings were changed or opened."""
+    former_names: Sequence[str] = ()
+    """Under these names of the suite, SQL still shows the verdicts that were replaced."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ class Corrector:
 
     def void(self, key: str) -> Corrected:
         name, before = self.suite.name, self._findings()
-        build = stored_build(self.suite, key, self.warehouse)
+        build = stored_build(self.suite, key, self.warehouse, _IN_HISTORY)
         if build.kind not in _IN_HISTORY:
             raise PacecarError(
                 f"{build.build} is of the kind `{build.kind}`, so it is in no history or finding. "
@@ -62,7 +66,7 @@ class Corrector:
 
     def unvoid(self, key: str) -> Corrected:
         name, before = self.suite.name, self._findings()
-        build = stored_build(self.suite, key, self.warehouse).build
+        build = stored_build(self.suite, key, self.warehouse, _IN_HISTORY).build
         void = voided(name, self.warehouse)
         if build in void:
             record_correction(name, build, "unvoid", self.by, self.reason, self.warehouse)
@@ -82,12 +86,8 @@ class Corrector:
         if key is None:
             judged = self._judged_nights()
             key = judged[-1] if judged else judged_build(self.suite, None, self.warehouse)[0].build
-        build = stored_build(self.suite, key, self.warehouse)
-        if build.kind is BuildKind.VOID:
-            raise PacecarError(
-                f"{build.build} is void. `pacecar void {name} {build.build} --undo` brings it "
-                "back, and judges it again."
-            )
+        build = stored_build(self.suite, key, self.warehouse, _COMPARED)
+        refuse_if_void(build, self.warehouse)
         if build.kind in (BuildKind.BISECTION, BuildKind.IMPORT):
             raise PacecarError(
                 f"{build.build} is of the kind `{build.kind}`, which no comparison judges. "
@@ -107,6 +107,10 @@ class Corrector:
         # This imports Dagster, so the input is checked first.
         from pacecar.commands.run import compare_again, update_history
 
+        if correction.kind in ("void", "unvoid"):
+            holding = self._former_names([correction.build], PinnedBuild, Trial, Judgement)
+            for name in (self.suite.name, *holding):
+                copy_to(name, correction, self.warehouse)
         builds = builds_of(self.suite.name, self.warehouse, self.suite)
         keys, since = [row.build for row in builds if row.kind in _IN_HISTORY], correction.build
         is_in_history = since in keys
@@ -119,7 +123,18 @@ class Corrector:
         if is_in_history:
             restate_findings(self.suite, since, self.warehouse)
             update_history(self.project, [self.suite.name], self.suite)
-        return Corrected(correction, later, [r for r in self._findings() if r not in before])
+        changed = [row for row in self._findings() if row not in before]
+        counted = later if correction.kind == "void" else due
+        return Corrected(correction, later, changed, self._former_names(counted, Judgement))
+
+    def _former_names(self, builds: Sequence[str], *tables: type[Row]) -> list[str]:
+        """Return the suite's former names under which these builds have rows."""
+        former, stored = self.project.former_names().get(self.suite.name), as_stored(self.warehouse)
+        return [
+            name
+            for name in (former.suites if former and builds else ())
+            if any(stored.scan(t, ["build"], suite=name, build=builds).num_rows for t in tables)
+        ]
 
     def _judged_nights(self) -> list[str]:
         """Return the nights that have trials and verdicts, oldest first."""

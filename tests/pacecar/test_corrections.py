@@ -11,6 +11,7 @@ from benchmark_assets.comparison.build_verdicts import judge_build, store_verdic
 from benchmark_assets.comparison.earlier_builds import load_past
 from benchmark_assets.findings.updating import update_findings
 from pacecar.commands import run
+from pacecar.services import Services
 from resources.model.records import Build
 from tests.support import rows
 
@@ -147,3 +148,34 @@ def test_bad_input_stores_nothing(history):
         result = history.do(*arguments)
         assert (result.code, said in result.err) == (2, True), result
     assert corrections_of("bench", history.warehouse) == []
+
+
+def test_commands_say_that_a_build_is_void_and_offer_only_builds_that_they_take(bench, history):
+    history.add(1, 1.2)
+    history.warehouse.first(rows.pinned("d2@a+bisect", is_test=True))
+    assert "Choose from: d1, d2. The newest" in history.do("void", "nope", "--reason", "r").err
+    explained = bench.cli("explain", "bench", "--json").json
+    assert (explained["void"], explained["cases"][0]["regressed"][0]["dimensions"]) == (None, {})
+
+    history.do("void", "d2", "--reason", "bad fan")
+    explained = bench.cli("explain", "bench", "--build", "d2", "--json").json
+    assert explained["void"] == {"by": "ops", "reason": "bad fan"}
+    assert "d2 is void, by ops (bad fan)" in bench.cli("explain", "bench", "--build", "d2").out
+    refused = bench.cli("isolate", "bench", "--build", "d2", "--dry-run")
+    assert (refused.code, "d2 is void, by ops (bad fan)" in refused.err) == (2, True)
+
+
+def test_a_void_reaches_the_rows_under_a_former_name_in_sql(bench, history):
+    def builds_in(view):
+        found = bench.cli("query", f"SELECT DISTINCT suite, build FROM {view}", "--json").json
+        return {f"{row['suite']} {row['build']}" for row in found}
+
+    history.add(1, 1.2)
+    history.suite.path.unlink()
+    bench.suite(SUITE % "3%" + "    renamed_from: bench\n", "later")
+    assert bench.cli("void", "later", "d2", "--reason", "bad fan").code == 0
+    assert builds_in("current_verdicts") == builds_in("results") == {"bench d1"}
+    assert len(corrections_of("later", Services(bench.project).warehouse)) == 1
+    undone = bench.cli("void", "later", "d2", "--undo")
+    assert "under the former name bench" in undone.out
+    assert builds_in("results") == {"bench d1", "bench d2"}
