@@ -25,11 +25,15 @@ def milliseconds(value: float, signed: bool = False) -> str:
     return f"{value:{'+' * signed}z,.{decimals}f}"
 
 
+def _is_of_compilation(metric: str) -> bool:
+    return "compil" in metric.lower()
+
+
 def concerned(
     comparison: ProfileComparison, metrics: Collection[str]
 ) -> dict[str, ProfileComparison]:
     """Return, by their names, the parts of a comparison that these regressed metrics are about."""
-    of_compilation = [metric for metric in metrics if "compil" in metric.lower()]
+    of_compilation = [*filter(_is_of_compilation, metrics)]
     parts = (
         {"compilation": comparison.compilation} if of_compilation and comparison.compilation else {}
     )
@@ -40,6 +44,8 @@ def causes_of(comparison: ProfileComparison, metrics: Collection[str]) -> str:
     """Word the top causes of regressed metrics. The totals show if a metric is no part of them."""
     if not comparison.comparable:
         return top_cause(comparison)
+    if metrics and not comparison.compilation and all(map(_is_of_compilation, metrics)):
+        return "the traces do not hold the compilation. Start the profiler before it"
     return "; ".join(
         f"{top_cause(part)} (a profiled {name} went from {milliseconds(part.before_ms)} to "
         f"{milliseconds(part.after_ms)} ms)"

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmark_assets.profiles import names, steps
-from benchmark_assets.profiles.compilation import stages_of
 from benchmark_assets.profiles.hlo import LABEL_STATS, Programs, program_name
 from benchmark_assets.profiles.timeline import (
     MARKED,
@@ -79,7 +78,7 @@ def read_xspace(space: Any) -> Timeline:
         process=" ".join([*map(text, space.hostnames[:1]), process_id]).strip(),
         captured_ns=(int(began), int(ended)) if began.isdigit() and ended.isdigit() else None,
         truncation="the profiler says that it dropped events" if was_cut else "",
-        compilation=stages_of(reader.host.lines, host.event_names) if host else {},
+        compilation=reader.host.compilation,
     )
 
 

@@ -6,6 +6,7 @@ from collections import defaultdict
 import numpy as np
 
 from benchmark_assets.profiles import names, steps
+from benchmark_assets.profiles.compilation import stages_of
 from benchmark_assets.profiles.hlo import LABEL_STATS
 from benchmark_assets.profiles.timeline import (
     LAUNCH_OVERHEAD,
@@ -34,6 +35,7 @@ class Host:
         self._labels = labels
         self._calls: dict[str, list[float]] = defaultdict(list)
         self.steps = self._marked_steps()
+        self.compilation = stages_of(self.lines, self._names)
         self.waits = Spans.joined([Spans.of(self._waits())])
         self._correlations, self._launch_times = self._launches()
 

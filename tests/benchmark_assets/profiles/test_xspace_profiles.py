@@ -115,8 +115,8 @@ def test_a_level_of_scope_that_a_release_adds_is_no_difference(tmp_path):
         assert cause.added_ms == pytest.approx(added_ms)
 
 
-@pytest.mark.parametrize("marks_tracing", [True, False])
-def test_compilation_before_the_steps_is_compared_by_stage(tmp_path, marks_tracing):
+@pytest.mark.parametrize(("marks_tracing", "on_cpu"), [(True, True), (False, False)])
+def test_compilation_before_the_steps_is_compared_by_stage(tmp_path, marks_tracing, on_cpu):
     def profile(name, emitting_ms, marks_tracing):
         paths = []
         for repeat in range(3):
@@ -126,7 +126,10 @@ def test_compilation_before_the_steps_is_compared_by_stage(tmp_path, marks_traci
             host.add("python", "backend_compile_and_load", 50_000, backend_us + 100_000)
             host.add("pool", "CpuCompiler::RunBackend", 150_000, backend_us)
             host.add("pool", "Codegen", 150_000, 500_000)
-            paths.append(write_xspace(tmp_path / f"{name}{repeat}.xplane.pb", host, tpu()))
+            if on_cpu:
+                host.add("ops", "dot", 2_000_000, 1000, hlo_op="dot", hlo_module="jit_step")
+            planes = [host] if on_cpu else [host, tpu()]
+            paths.append(write_xspace(tmp_path / f"{name}{repeat}.xplane.pb", *planes))
         return load_profile(paths)
 
     comparison = compare_profiles(profile("a", 100, True), profile("b", 400, marks_tracing))
@@ -136,6 +139,8 @@ def test_compilation_before_the_steps_is_compared_by_stage(tmp_path, marks_traci
     assert said.startswith("300.0 ms of the 300.0 ms is compilation in XLA's kernel emitters")
     assert "step" not in said
     assert "compilation" not in causes_of(comparison, ["step_time"])
+    without = comparison.model_copy(update={"compilation": None})
+    assert "do not hold the compilation" in causes_of(without, ["compile_time"])
 
 
 def test_a_slow_chip_on_one_of_several_hosts_is_named(tmp_path):
