@@ -19,5 +19,5 @@ metrics:
 # every few steps cancels most of that.
 lockstep: true
 threshold: 10%
-rounds: {min: 3, max: 8}
+rounds: {min: 3, max: 12}
 profile: true

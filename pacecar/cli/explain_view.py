@@ -67,7 +67,7 @@ def _show_case(one: Explanation, out: Console) -> None:
     _say_list(out, "Regressed:", regressed)
     if one.profile:
         say(out, "Where the time went:")
-        print_profile_comparison(one.profile)
+        print_profile_comparison(one.profile, {row.metric for row in one.verdicts})
     elif one.no_profile:
         say(out, f"No profile: {one.no_profile.rstrip('.')}.")
     _say_list(out, "Also moved:", [*map(str, one.moves.moved)])

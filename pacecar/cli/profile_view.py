@@ -1,11 +1,12 @@
 """Prints where a step's time goes, and where the difference between two profiles went."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
+from rich.console import Console
 from rich.table import Table
 
 from benchmark_assets.profiles.result import Capture, Cause, ProfileComparison, ProfileSummary
-from benchmark_assets.profiles.wording import milliseconds, top_cause
+from benchmark_assets.profiles.wording import concerned, milliseconds, top_cause
 from pacecar.cli.output import console, say, table
 from resources.text import counted
 
@@ -39,8 +40,22 @@ def print_profile_summary(summary: ProfileSummary) -> None:
         say(out, note, "yellow")
 
 
-def print_profile_comparison(comparison: ProfileComparison) -> None:
+def print_profile_comparison(comparison: ProfileComparison, metrics: Collection[str] = ()) -> None:
+    """Print the parts that these regressed metrics are about, or else all parts."""
     out = console()
+    if not metrics or "step" in concerned(comparison, metrics):
+        _print_step(comparison, out)
+        out.print()
+    if stages := comparison.compilation:
+        before, after = milliseconds(stages.before_ms), milliseconds(stages.after_ms)
+        say(out, f"Compilation went from {before} to {after} ms: {top_cause(stages)}.\n", "bold")
+        out.print(_causes(stages.causes[:-1]))
+    # The first line has already given the first reason.
+    for note in comparison.notes[not comparison.comparable :]:
+        say(out, note, "yellow")
+
+
+def _print_step(comparison: ProfileComparison, out: Console) -> None:
     before, after = milliseconds(comparison.before_ms), milliseconds(comparison.after_ms)
     say(out, f"A step went from {before} to {after} ms: {top_cause(comparison)}.", "bold")
     say(out, f"From {_described(comparison.before)}, against {_described(comparison.after)}.")
@@ -52,13 +67,6 @@ def print_profile_comparison(comparison: ProfileComparison) -> None:
     )
     say(out, f"Split: {', '.join(parts)}.\n")
     out.print(_causes(comparison.causes))
-    if stages := comparison.compilation:
-        before, after = milliseconds(stages.before_ms), milliseconds(stages.after_ms)
-        say(out, f"\nCompilation went from {before} to {after} ms: {top_cause(stages)}.\n", "bold")
-        out.print(_causes(stages.causes[:-1]))
-    # The first line has already given the first reason.
-    for note in comparison.notes[not comparison.comparable :]:
-        say(out, note, "yellow")
 
 
 def _causes(causes: Sequence[Cause]) -> Table:
