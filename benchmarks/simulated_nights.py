@@ -14,7 +14,8 @@ from benchmark_assets.verdicts.series_values import Series
 
 CASES, SERIES, THRESHOLD, MAX_ROUNDS = 5, 4, 0.03, 10
 SOME_DAY = datetime(2026, 1, 1, tzinfo=UTC)
-_REMEMBERED = [name for name in Night._fields if name not in ("built_at", "judged_at", "stable_id")]
+_UNDECIDED = ("built_at", "judged_at", "stable_id", "good_level")
+_REMEMBERED = [name for name in Night._fields if name not in _UNDECIDED]
 
 
 class SimulatedCase:

@@ -15,6 +15,7 @@ from pacecar.services import Services
 from resources.model.records import Build
 from tests.support import rows
 
+pytestmark = pytest.mark.slow
 SUITE = """
     run: 'false'
     builds: {stable: {env: {V: s}}, nightly: {env: {V: n}}}

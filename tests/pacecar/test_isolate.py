@@ -11,6 +11,8 @@ from resources.model.isolation_rows import IsolationRow
 from tests.support.toy_packages import flags, pip, toy_suite, write_releases
 from tests.support.wheels import ToyRepository
 
+pytestmark = pytest.mark.slow
+
 
 def isolate(bench, *arguments):
     assert bench.cli("run", "bench").code == 1
@@ -21,7 +23,6 @@ def named(result):
     return [(c["kind"], c["name"], c["stable"], c["nightly"]) for c in result.json["causes"]]
 
 
-@pytest.mark.slow
 def test_two_flags_that_are_only_slow_together_are_found_after_a_kill(bench):
     toy_suite(
         bench, flags("--fuse=on", "--kept", A="1"), flags("--kept", "--fuse=off", "--small", A="2")
@@ -83,7 +84,6 @@ def test_a_quiet_build_has_nothing_to_isolate(bench):
     assert (result.code, result.json["causes"]) == (3, [])
 
 
-@pytest.mark.slow
 def test_a_package_is_narrowed_to_its_release_with_the_one_that_it_pins(bench, tmp_path):
     wheels = tmp_path / "wheels"
     write_releases(wheels, "toy", [0, 0, 0.2, 0.2, 0.2], lambda v: f"Requires-Dist: toylib=={v}\n")
@@ -98,7 +98,6 @@ def test_a_package_is_narrowed_to_its_release_with_the_one_that_it_pins(bench, t
     assert (found["last_good"], found["first_bad"]) == ("toy==2.0", "toy==3.0")
 
 
-@pytest.mark.slow
 def test_each_release_that_adds_a_part_is_named(bench, tmp_path):
     write_releases(tmp_path / "wheels", "toy", [0, 0.1, 0.1, 0.25])
     builds = (pip(tmp_path / "wheels", f"toy=={version}") for version in ("1.0", "4.0"))
@@ -106,7 +105,6 @@ def test_each_release_that_adds_a_part_is_named(bench, tmp_path):
     assert [cause[2:] for cause in named(isolate(bench))] == [("1.0", "2.0"), ("3.0", "4.0")]
 
 
-@pytest.mark.slow
 def test_a_repository_is_narrowed_to_its_commit_even_after_ctrl_c(bench, tmp_path):
     toy = ToyRepository(tmp_path / "toy")
     good, bad, _ = (toy.commit(says) for says in ("fine", "slow", "still slow"))
@@ -128,7 +126,6 @@ def test_a_repository_is_narrowed_to_its_commit_even_after_ctrl_c(bench, tmp_pat
     assert (result.code, named(result)) == (0, [("revision", "toy", good, bad)])
 
 
-@pytest.mark.slow
 def test_a_search_without_an_answer_starts_afresh_and_names_its_case(bench, tmp_path):
     level = tmp_path / "level"
     bench.suite(f"""

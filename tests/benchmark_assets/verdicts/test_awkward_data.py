@@ -43,7 +43,7 @@ class Nights:
             if is_settled([decision]):
                 break
         day = START + timedelta(len(self.nights))
-        known = {name: getattr(decision, name) for name in Night._fields[3:]}
+        known = {name: getattr(decision, name) for name in Night._fields[3:-1]}
         self.nights.append(Night(day, day, "", **known))
         return decision
 
