@@ -42,8 +42,9 @@ test-outside-data: install
 test-workloads: install
 	$(BIN)/pytest -m workload
 
+# Dealt out one by one, as a few tests in a row take minutes each.
 test-cluster: compiled
-	$(BIN)/pytest --numprocesses 2 --dist worksteal -m 'cluster and not workload and not upstream'
+	$(BIN)/pytest --numprocesses 2 --maxschedchunk 1 -m 'cluster and not workload and not upstream'
 
 # One at a time, as they preempt jobs and crash nodes.
 test-slurm: compiled

@@ -26,7 +26,9 @@ def own_python(bench, monkeypatch):
     home = bench.folder.parent / "mine"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", home], check=True)
     monkeypatch.setenv("PATH", f"{home}/bin{os.pathsep}{os.environ['PATH']}")
-    return next(home.glob("lib/python*/site-packages"))
+    packages = next(home.glob("lib/python*/site-packages"))
+    (packages / "pip.py").touch()  # This spares each environment the seconds of ensurepip.
+    return packages
 
 
 def said(bench, setup, run=SAY, more=""):
@@ -47,6 +49,7 @@ def test_each_build_installs_into_its_own_environment(bench, installer):
 
 
 def test_the_users_packages_and_programs_work_and_see_the_build(bench, own_python):
+    (own_python / "pip.py").unlink()  # As in an environment that uv made.
     (own_python / "toy.py").write_text("VERSION = 'mine'")
     (own_python / "runner.py").write_text("def main():\n import toy; print(toy.VERSION)")
     bench.write(own_python / "runner-1.dist-info/METADATA", "Name: runner\nVersion: 1")
@@ -104,7 +107,6 @@ def test_a_setup_that_overwrites_the_other_builds_runs_again(bench, own_python, 
 def test_other_ways_to_overwrite_the_other_build_are_seen(
     bench, own_python, setup, place, monkeypatch
 ):
-    (own_python / "pip.py").touch()  # This spares each environment the seconds of ensurepip.
     other = bench.folder.parent / "other"
     (other / "lib").mkdir(parents=True)
     monkeypatch.setenv("OTHER", str(other))
