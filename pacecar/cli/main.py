@@ -1,6 +1,7 @@
 """Defines the `pacecar` command, and turns errors into exit codes."""
 
 import gc
+import io
 import os
 import sys
 import traceback
@@ -124,6 +125,8 @@ def entry_point() -> None:
     """Run the command, and exit 2 on a crash. Python's own 1 would pass for a regression."""
     # Imports make a great many objects that stay, which the default of 700 scans again and again.
     gc.set_threshold(100_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Results hold signs that few locales can encode.
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
     try:
         main()
     except Exception:

@@ -65,3 +65,11 @@ def test_a_crash_of_our_own_does_not_look_like_a_regression(monkeypatch, capsys)
         main.entry_point()
     assert stopped.value.code == 2
     assert "ZeroDivisionError" in capsys.readouterr().err
+
+
+def test_output_is_utf_8_in_any_locale(bench, monkeypatch):
+    bench.suite("run: echo café → 日本")
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    command = bench.start("pacecar", "plan", "bench")
+    assert command.wait() == 0
+    assert "echo café → 日本" in command.log.read_text(encoding="utf-8")
