@@ -9,8 +9,10 @@ import dagster as dg
 from pydantic import BaseModel
 
 from benchmark_assets.assets import partitions
+from benchmark_assets.assets.pools import limit_new_pools
 from benchmark_assets.assets.undocumented import is_preview
 from benchmark_assets.builds.pinning import Pinner
+from benchmark_assets.catalog.project import Project
 from benchmark_assets.catalog.suite import Suite
 from resources.model.records import PinnedBuild, Trigger, now
 from resources.registry.client import Registry, RegistryError
@@ -58,6 +60,7 @@ def build_image_sensor(suites: list[Suite], started: bool, every_s: float) -> dg
         context: dg.SensorEvaluationContext,
         warehouse: dg.ResourceParam[Warehouse],
         registry: dg.ResourceParam[Registry],
+        project: dg.ResourceParam[Project],
     ) -> dg.SensorResult:
         cursor = Cursor.model_validate_json(context.cursor or "{}")
         if is_preview(context):
@@ -105,6 +108,8 @@ def build_image_sensor(suites: list[Suite], started: bool, every_s: float) -> dg
             ]
         if is_preview(context):
             return preview_result(_actions(decisions), notes)
+        if requests:
+            limit_new_pools(context.instance, project.site)
         for note in notes:
             context.log.warning(note)
         notes += [

@@ -11,12 +11,14 @@ import dagster as dg
 
 from benchmark_assets.assets import partitions
 from benchmark_assets.assets.outlines import Outline
+from benchmark_assets.assets.pools import limit_new_pools
 from benchmark_assets.assets.under_way import unfinished_runs
 from benchmark_assets.assets.undocumented import ASSET_JOB, is_preview, is_stopped_under_former_name
 from benchmark_assets.builds.images import StableNotThere
 from benchmark_assets.builds.keys import MISSED_SUFFIX
 from benchmark_assets.builds.pinning import Pinner
 from benchmark_assets.builds.trigger_log import TriggerLog
+from benchmark_assets.catalog.project import Project
 from benchmark_assets.catalog.suite import Suite
 from benchmark_assets.catalog.trigger_spec import TriggerSpec
 from resources.model.records import Judgement, Origin, PinnedBuild, Trial, Trigger, now
@@ -78,6 +80,7 @@ def _build_schedule(
         context: dg.ScheduleEvaluationContext,
         warehouse: dg.ResourceParam[Warehouse],
         registry: dg.ResourceParam[Registry],
+        project: dg.ResourceParam[Project],
     ) -> list[dg.RunRequest] | dg.SkipReason:
         if is_stopped_under_former_name(context.instance, renamed_schedules([trigger])):
             return dg.SkipReason("This schedule was stopped under its former name, and stays so.")
@@ -123,6 +126,7 @@ def _build_schedule(
                 requests += run_requests.measure(suite, build, Origin.SCHEDULE)
         if is_preview(context):
             return dg.SkipReason(preview_text(actions, notes))
+        limit_new_pools(context.instance, project.site)
         return tell(context, requests, notes, "No suite has a build to measure.") or requests
 
     status, names = dg.DefaultScheduleStatus, [*(suite.name for suite in suites), *broken]

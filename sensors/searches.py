@@ -8,6 +8,7 @@ import dagster as dg
 from pydantic import BaseModel
 
 from benchmark_assets.assets import partitions
+from benchmark_assets.assets.pools import limit_new_pools
 from benchmark_assets.assets.run_identity import ROUNDS_TAG, STEP_TAG, origin_tags
 from benchmark_assets.assets.searches import headline, publish
 from benchmark_assets.assets.undocumented import LastMaterialized, find_runs, is_preview
@@ -125,6 +126,8 @@ def build_bisection_sensor(suites: Sequence[Suite], started: bool) -> dg.SensorD
             for name, watch in watches.items()
             if watch.step and name not in tasks
         ]
+        if requests:
+            limit_new_pools(instance, project.site)
         skipped = tell(context, requests, notes, "No new finding calls for a search.")
         return dg.SensorResult(requests, skipped, Cursor(watches=watches).model_dump_json())
 

@@ -144,6 +144,10 @@ def apply_limits(instance: dg.DagsterInstance, limits: Mapping[str, int]) -> Non
         instance.event_log_storage.set_concurrency_slots(pool, limit)
 
 
+def stored_pools(instance: dg.DagsterInstance) -> set[str]:
+    return instance.event_log_storage.get_concurrency_keys()
+
+
 def carry_over_schedules(
     instance: dg.DagsterInstance, renamed: Mapping[str, str], location: str | None = None
 ) -> list[str]:

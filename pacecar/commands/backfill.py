@@ -86,6 +86,7 @@ def partitions_for(
 def launch(project: Project, suite: Suite, chosen: Sequence[tuple[str, Case]]) -> tuple[str, bool]:
     """Queue a backfill. Return its id, and whether a daemon is there to run it."""
     from benchmark_assets.assets import partitions
+    from benchmark_assets.assets.pools import limit_new_pools
     from benchmark_assets.assets.run_identity import origin_tags
     from benchmark_assets.assets.undocumented import GRAPHQL_TOOL, daemon_is_running
     from pacecar.instance import dagster_environment, open_instance
@@ -93,6 +94,7 @@ def launch(project: Project, suite: Suite, chosen: Sequence[tuple[str, Case]]) -
     with open_instance(project) as instance:
         builds = list(dict.fromkeys(build for build, _ in chosen))
         instance.add_dynamic_partitions(partitions.builds_name(suite.name), builds)
+        limit_new_pools(instance, project.site)
         has_daemon = daemon_is_running(instance)
     params = {
         "assetSelection": [{"path": partitions.asset_key(suite.name, partitions.RESULTS).path}],

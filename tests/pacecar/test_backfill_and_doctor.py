@@ -40,6 +40,14 @@ def test_bad_ranges(bench, registry, start, words):
     assert words in result.err
 
 
+def test_a_backfill_limits_its_pool_before_any_daemon_has_run(bench, registry):
+    image_suite(bench)
+    push_days(registry, 3)
+    assert bench.cli("backfill", "bench", "--from", day(3)).code == 0
+    with bench.instance() as instance:
+        assert instance.event_log_storage.get_concurrency_info("target_far").slot_count == 3
+
+
 def test_doctor_says_what_to_fix(bench, registry):
     image_suite(bench)
     bench.write("suites/bad.yaml", "rnu: x")

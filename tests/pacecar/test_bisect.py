@@ -129,6 +129,7 @@ def test_the_sensor_bisects_a_finding_once_and_survives_losing_its_cursor(bench)
     with Driver(bench) as driver:
         while requests := driver.tick("bisect_findings"):
             (request,) = requests
+            assert "target_local" in driver.instance.event_log_storage.get_concurrency_keys()
             assert driver.tick("bisect_findings") == []
             driver.materialize("results", request.partition_key, tags=request.tags)
             driver.cursors.clear()

@@ -205,6 +205,18 @@ def test_pools_get_their_targets_limits(bench, registry):
         assert driver.instance.event_log_storage.get_concurrency_info(pool).slot_count == 3
 
 
+@pytest.mark.parametrize("launch", [tick, night])
+def test_a_trigger_that_ticks_before_keep_up_limits_its_pool(bench, registry, launch):
+    image_suite(bench, f"{{new_tag: true, {CRON}}}")
+    push_days(registry, 0)
+    with Driver(bench) as driver:
+        pools = driver.instance.event_log_storage
+        pools.set_concurrency_slots("comparisons", 7)  # As a person may do in the UI.
+        assert launch(driver)
+        assert pools.get_concurrency_info("target_far").slot_count == 3
+        assert pools.get_concurrency_info("comparisons").slot_count == 7
+
+
 def test_a_schedule_launches_a_late_pair_and_never_an_old_image_again(bench, registry):
     image_suite(bench, f"{{{CRON}}}", stable=SAME_TAG)
     push_days(registry, 3)
