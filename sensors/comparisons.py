@@ -14,6 +14,7 @@ import dagster as dg
 from pydantic import BaseModel
 
 from benchmark_assets.assets import partitions
+from benchmark_assets.assets.pools import limit_new_pools
 from benchmark_assets.assets.run_identity import (
     CLI_TAG,
     FAILURES_TAG,
@@ -162,6 +163,8 @@ def build_comparison_sensor(suites: Mapping[str, Suite]) -> dg.SensorDefinition:
                         pending
                     )
         requests += map(_request, batches.values())
+        if requests and not is_preview(context):
+            limit_new_pools(instance, project.site)
         if cut_short:
             notes.append(f"Resuming {counted(len(cut_short), 'run')} that got cut short.")
         notes += [_waiting(p, waits.get((p.suite, p.build)), suites) for p in cursor.owed]

@@ -63,6 +63,15 @@ def test_a_resumption_carries_on_after_the_stored_trials(driver, bench, monkeypa
     assert asked(driver) == ["b1"]
 
 
+def test_a_resumption_before_keep_up_limits_its_pool_but_its_preview_does_not(driver):
+    pools = driver.instance.event_log_storage
+    kill(driver)
+    driver.preview(SENSOR)
+    assert pools.get_concurrency_keys() == set()
+    assert asked(driver) == [KEY]
+    assert pools.get_concurrency_info("target_local").slot_count == 1
+
+
 def test_it_is_resumed_three_times_and_then_compared(driver):
     first = kill(driver)
     for _ in range(3):
